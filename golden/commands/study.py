@@ -43,7 +43,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--tune-bits", type=int, choices=widths, default=3, help="of activations (default: 3)"
     )
     tuning.add_argument("--tune-weight-bits", type=int, choices=range(2, 9), help="default: float weights")
-    tuning.add_argument("--tune-steps", type=int, default=1200, metavar="N", help="default: %(default)s")
+    tuning.add_argument("--tune-steps", type=int, default=3125, metavar="N", help="default: %(default)s")
 
 
 def run(args: argparse.Namespace) -> Outcome:

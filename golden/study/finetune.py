@@ -16,7 +16,7 @@ from golden.study.resnet20 import resnet20
 from golden.study.sweep import FLOAT, Trial
 
 BATCH = 64
-_LEARNING_RATE = 2e-3
+_LEARNING_RATE = 4e-3
 _MOMENTUM = 0.9
 _TEMPERATURE = 4.0
 _SHIFT = 4
