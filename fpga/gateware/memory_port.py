@@ -73,12 +73,15 @@ class MemoryPort(Block):
                 beat_address.eq(self.address[shift:] << shift),
             ]
         with m.If(bus.rvalid):
-            m.d.sync += [beat.eq(bus.rdata), self.o.valid.eq(1)]
+            m.d.sync += beat.eq(bus.rdata)
+        with m.If(reg(m, "arrived", bus.rvalid, reset=True)):
+            m.d.sync += [self.o.payload.eq(pick(lane, byte_lanes(beat))), self.o.valid.eq(1)]
+        with m.Elif(self.o.valid & self.o.ready):
+            m.d.sync += self.o.payload.eq(pick(lane, byte_lanes(beat)[1:]))
         with m.If((bus.rvalid & bus.rresp[axi.ERROR_BIT]) | (bus.bvalid & bus.bresp[axi.ERROR_BIT])):
             m.d.sync += self.failed.eq(1)
 
         taken = wire(m, "taken", self.i.valid & self.i.ready)
-        m.d.comb += self.o.payload.eq(pick(lane, byte_lanes(beat)))
         for n, byte in enumerate(byte_lanes(beat)):
             with m.If(taken & (lane == n)):
                 m.d.sync += [byte.eq(self.i.payload), bus.wstrb[n].eq(1)]

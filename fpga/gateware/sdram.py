@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import reduce
+from operator import or_
 
 from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import data, stream, wiring
@@ -108,6 +110,10 @@ class SdramAccesses(Block):
 
         following = Signal(access.shape())
         rows = [Signal(ROW_BITS, name=f"row_{bank}", reset_less=True) for bank in range(_BANKS)]
+        # A beat is taken a cycle after it is offered, so the master's `wready` is a register.
+        takes = Signal()
+        may_take = wire(m, "may_take", active & ~takes & (~self.o.valid | self.o.ready))
+        m.d.sync += [takes.eq(may_take & (~write | bus.wvalid)), bus.wready.eq(may_take & write & bus.wvalid)]
         m.d.comb += [
             Cat(following.column, following.bank, following.row).eq(beat << shift - 1),
             following.same_row.eq(pick(following.bank, [row == following.row for row in rows])),
@@ -115,7 +121,6 @@ class SdramAccesses(Block):
             following.last.eq(left == 0),
             following.data.eq(bus.wdata),
             following.strobes.eq(bus.wstrb),
-            bus.wready.eq(active & write & ~self.o.valid),
         ]
         with m.If(self.o.valid):
             m.d.sync += self.o.valid.eq(~self.o.ready)
@@ -124,9 +129,8 @@ class SdramAccesses(Block):
                     m.d.sync += row.eq(access.row)
         with m.Else():
             m.d.sync += access.eq(following)
-            with m.If(active & (~write | bus.wvalid)):
-                m.d.sync += [self.o.valid.eq(1), active.eq(~following.last)]
-                m.d.sync += [beat.eq(beat + 1), left.eq(left - 1)]
+        with m.If(takes):
+            m.d.sync += [self.o.valid.eq(1), active.eq(~following.last), beat.eq(beat + 1), left.eq(left - 1)]
 
 
 def _spacing(m: Module, name: str, *rules: tuple[Value, int]) -> Value:
@@ -177,18 +181,23 @@ class SdramController(Block):
 
         due, warm = self._refresh_timer(m, issue[Command.REFRESH])
         self._decide(m, issue, access, pending, due, warm)
-        mode = CAS_LATENCY << 4 | exact_log2(self._words)
-        m.d.sync += [
-            self.pins.command.eq(Command.NOP),
-            self.pins.ba.eq(Mux(self.ready, access.bank, 0)),
-            self.pins.a.eq(Mux(due, _ALL_BANKS, Mux(issue[Command.ACTIVATE], access.row, access.column))),
-        ]
-        for command, chosen in issue.items():
-            with m.If(chosen):
-                m.d.sync += self.pins.command.eq(command)
         with m.If(issue[Command.LOAD_MODE]):
-            m.d.sync += [self.pins.a.eq(mode), self.ready.eq(1)]
-        self._data(m, issue[Command.READ], issue[Command.WRITE], access)
+            m.d.sync += self.ready.eq(1)
+
+        # The pins lie far apart, so only registers lead to them. `access` outlasts its command by a cycle.
+        issued = {each: reg(m, f"{bit.name}_issued", bit, reset=True) for each, bit in issue.items()}
+        self._command(m, issued, access, reg(m, "was_due", due))
+        self._data(m, issued[Command.READ], issued[Command.WRITE], access)
+
+    def _command(self, m: Module, issued: dict[Command, Signal], access: Signal, all_banks: Value) -> None:
+        pins, place = self.pins, Mux(issued[Command.ACTIVATE], access.row, access.column)
+        m.d.sync += [
+            pins.command.eq(~reduce(or_, (Mux(bit, each ^ Command.NOP, 0) for each, bit in issued.items()))),
+            pins.ba.eq(access.bank),
+            pins.a.eq(Mux(all_banks, _ALL_BANKS, place)),
+        ]
+        with m.If(issued[Command.LOAD_MODE]):
+            m.d.sync += [pins.ba.eq(0), pins.a.eq(CAS_LATENCY << 4 | exact_log2(self._words))]
 
     def _refresh_timer(self, m: Module, refreshes: Value) -> tuple[Value, Value]:
         """Whether a refresh is due, and whether the last of the first ones has become so."""
@@ -268,7 +277,7 @@ class SdramController(Block):
         m.d.comb += [
             pins.dq_o.eq(words),
             pins.dq_oe.eq(driving[0]),
-            pins.dqm.eq(Mux(self.ready, masks, -1)),
+            pins.dqm.eq(Mux(reg(m, "awake", self.ready, reset=True), masks, -1)),
             bus.rdata.eq(gathered),
             bus.rvalid.eq(reg(m, "arrived", read, cycles=latency, reset=True)),
             bus.rlast.eq(reg(m, "last", access.last, cycles=latency)),

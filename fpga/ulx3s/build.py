@@ -74,7 +74,7 @@ def judge(report: dict[str, Any], preset: Preset) -> Implementation:
     fmax, failure = min(clock["achieved"] for clock in report["fmax"].values()), ""
     if resources["dsp"] != preset.dsps:
         failure = f"the netlist has {resources['dsp']} multipliers, and the design {preset.dsps}"
-    elif fmax < preset.clock_mhz:
+    elif fmax <= preset.clock_mhz:
         failure = "timing is not met; try another --seed, or a lower clock_mhz in a copy of the preset"
     return Implementation(fmax, resources, failure)
 

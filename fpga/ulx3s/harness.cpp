@@ -57,12 +57,14 @@ extern "C" {
 Board* create(const Timing* timing, double period, uint32_t rate, double bit_cycles) {
     auto* board = new Board(*timing, period, bit_cycles);
     board->top.rate = rate;
+    board->top.eval();  // Until then the outputs hold anything.
     return board;
 }
 
 void destroy(Board* board) {
     if (!board) return;
     Verilated::threadContextp(&board->context);
+    board->top.final();
     delete board;
 }
 

@@ -86,12 +86,13 @@ class Ulx3s(Block):
             system.rate.eq(self.rate if self._portable else rate_for(preset.clock_mhz * 1e6 / BAUD)),
             system.memory_ready.eq(memory.ready),
             self.uart_tx.eq(system.tx),
-            self.led.eq(Cat(memory.ready, system.irq)),
             # Else the ESP32 may take the board over and reload the FPGA.
             self.esp32_gpio0.eq(1),
             self.sdram_cke.eq(1),
             self.sdram_cs_n.eq(0),
         ]
+        # A register of their own keeps the LEDs from pulling their sources across the chip.
+        m.d.system += self.led.eq(Cat(memory.ready, system.irq))
         self._pads(m, memory.pins, clock)
 
     def _clocks(self, m: Module) -> tuple[Signal, Signal]:

@@ -42,7 +42,7 @@ def test_other_clocks_are_refused(mhz):
 
 @pytest.mark.parametrize(
     ("fmax", "dsps", "failure"),
-    [(80.0, TINY.dsps, ""), (79.99, TINY.dsps, "timing"), (90, TINY.dsps - 1, "the netlist")],
+    [(80.01, TINY.dsps, ""), (80.0, TINY.dsps, "timing"), (90, TINY.dsps - 1, "the netlist")],
 )
 def test_a_slow_clock_or_a_lost_multiplier_fails_the_build(fmax, dsps, failure):
     used = {cell: {"used": dsps} for cell in ("MULT18X18D", "TRELLIS_COMB", "TRELLIS_FF", "DP16KD")}
