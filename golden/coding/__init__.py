@@ -1,6 +1,7 @@
 """Activations of 1 to 7 bits: choose each hidden convolution's levels, then `build` them into tables."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from golden.coding.auto import search_levels
 from golden.coding.tables import build, optimal
@@ -32,7 +33,9 @@ def quantize_coded(job: Job, bits: int | Mapping[int, int], method: str | Method
     require(job.images, "fitting levels needs calibration images: give --calib")
     plan, samples = job.plan(), sample(job.graph, widths, job.images)
     if method == AUTO:
-        levels = search_levels(job.graph, job.images, samples, widths)
+        # Given scales were made for the given weights.
+        graph, levels = search_levels(job.graph, job.images, samples, widths, refit=not plan.fixed)
+        plan = (job := replace(job, graph=graph)).plan()
     else:
         levels = {}
         for index, width in widths.items():

@@ -6,14 +6,14 @@ from functools import cache, partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from golden.coding.distance import Target
+from golden.coding.refit import can_refit, refitted
 from golden.coding.tensors import stored
-from golden.graph import Graph, Tensors
+from golden.coding.trial import Trial
+from golden.graph import Graph
 from golden.images import ImageSource
-from golden.layers import IMAGE
+from golden.layers import Conv
 from golden.levels import Levels, Samples, fit, level_count
 from golden.levels.methods import kmeans_centres
-from golden.parallel import parallel_map
 from golden.progress import progress
 
 MAX_IMAGES = 64
@@ -25,25 +25,46 @@ _PINNED = 1e4  # a point this much heavier than all others together keeps a leve
 
 
 def search_levels(
-    graph: Graph, images: Sequence[ImageSource], samples: Mapping[int, Samples], widths: Mapping[int, int]
-) -> dict[int, Levels]:
-    """Levels for the convolutions in `widths`, first to last.
+    graph: Graph,
+    images: Sequence[ImageSource],
+    samples: Mapping[int, Samples],
+    widths: Mapping[int, int],
+    *,
+    refit: bool,
+) -> tuple[Graph, dict[int, Levels]]:
+    """Levels for the convolutions in `widths`, first to last, and the network that they are for.
 
     Each layer's candidates are tried in the float network, with the layers before it already coded,
-    so a layer can make up for what those have lost. The one that moves the outputs least wins.
+    so a layer can make up for what those have lost. The one that moves the outputs least wins. With
+    `refit`, later convolutions are fitted to what they then read, where that helps.
     """
+    makers, chosen = {stored(graph, index): index for index in widths}, {}
+    affected = graph.downstream(set(makers)) if refit else set()
     with threadpool_limits(1):
-        network = _Network(graph, images[:: -(-len(images) // MAX_IMAGES)])
-        chosen = {}
-        for index in progress(sorted(widths, key=partial(stored, graph)), "choosing levels", unit="layer"):
-            network.run_to(stored(graph, index))
-            chosen[index] = _choose(network, samples[index], widths[index])
-            network.code(chosen[index])
-    return chosen
+        exact = trial = Trial.start(graph, images[:: -(-len(images) // MAX_IMAGES)])
+        for position, layer in enumerate(progress(graph.layers, "choosing levels", unit="layer")):
+            if isinstance(layer, Conv) and layer.inputs[0] in affected:
+                trial = _refit(trial, exact, layer)
+            trial, exact = trial.advanced(), exact.advanced()
+            if (index := makers.get(position)) is not None:
+                chosen[index] = _choose(trial, samples[index], widths[index])
+                trial = trial.coded(chosen[index])
+    return trial.graph, chosen
 
 
-def _choose(network: "_Network", samples: Samples, bits: int) -> Levels:
-    distance = cache(network.distance)
+def _refit(trial: Trial, exact: Trial, layer: Conv) -> Trial:
+    """`trial` with its next `layer` refitted, if a fit to half of the images does better on the others."""
+    coded, wanted = (each.tensors(layer.inputs[0]) for each in (trial, exact))
+    if len(coded) < 2 or not can_refit(layer, coded):
+        return trial
+    unseen = trial.of_images(slice(1, None, 2))
+    if unseen.with_next(refitted(layer, coded[::2], wanted[::2])).distance >= unseen.distance:
+        return trial
+    return trial.with_next(refitted(layer, coded, wanted))
+
+
+def _choose(trial: Trial, samples: Samples, bits: int) -> Levels:
+    distance = cache(lambda levels: trial.coded(levels).distance)
     shape = _descend(_EMPHASES, partial(_emphasized, samples, bits), distance)
     shape = min(shape, fit(samples, bits, "bskmq"), key=distance)
     return _descend(_GAINS, partial(_amplified, shape), distance)
@@ -83,39 +104,3 @@ def _emphasized(samples: Samples, bits: int, emphasis: float) -> Levels:
 def _amplified(levels: Levels, gain: float) -> Levels:
     """The same codes, standing for larger or smaller values."""
     return levels if gain == 1 else Levels(levels.values * gain, levels.references)
-
-
-class _Network:
-    """The float network on some images, stopped after one layer."""
-
-    def __init__(self, graph: Graph, images: Sequence[ImageSource]) -> None:
-        self._graph, self._position = graph, IMAGE
-        self._states = [{IMAGE: graph.prepare(image)[0]} for image in images]
-        self._targets = [Target(graph, graph.run_heads(state[IMAGE])) for state in self._states]
-
-    def _continued(self, state: Tensors, last: int) -> Tensors:
-        graph, state = self._graph, dict(state)
-        for index in range(self._position + 1, last + 1):
-            layer = graph.layers[index]
-            state[index] = layer.forward(*(state[source] for source in layer.inputs))
-        needed = {*graph.outputs, last, *(i for layer in graph.layers[last + 1 :] for i in layer.inputs)}
-        return {index: tensor for index, tensor in state.items() if index in needed}
-
-    def _coded(self, state: Tensors, levels: Levels) -> Tensors:
-        return {**state, self._position: levels.quantize(state[self._position]).astype(np.float32)}
-
-    def run_to(self, index: int) -> None:
-        self._states = [self._continued(state, index) for state in self._states]
-        self._position = index
-
-    def code(self, levels: Levels) -> None:
-        self._states = [self._coded(state, levels) for state in self._states]
-
-    def distance(self, levels: Levels) -> float:
-        """How far the outputs are from float when the current tensor takes `levels`."""
-
-        def one(image: int) -> float:
-            outputs = self._continued(self._coded(self._states[image], levels), len(self._graph.layers) - 1)
-            return self._targets[image].distance(outputs)
-
-        return sum(parallel_map(one, range(len(self._states))))
