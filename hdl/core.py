@@ -69,6 +69,7 @@ class Core(Block):
             wiring.connect(m, client, port)
         wiring.connect(m, compute.weights, weights.read)
         wiring.connect(m, store.o, writer.i)
+        wiring.connect(m, store.forward, load.forwarded)
         m.d.comb += [
             scheduler.done.eq(Cat(weights.done, load.done, compute.done, writer.done)),
             compute.load.eq(load.write),

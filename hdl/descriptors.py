@@ -128,6 +128,7 @@ class Load(data.Struct):
     phase_stride: BUFFER_BITS  # From one phase of a split to the next.
     phase_skew: 2  # The same in planes, modulo 4.
     lookup: Lookup
+    forwarded: 1  # The beats come from a `Store` that forwards them, and `source` is not read.
 
 
 class Step(data.Struct):
@@ -186,6 +187,7 @@ class Store(data.Struct):
     plane_stride: 12
     pairs: 1  # Each plane in memory takes the low nibbles of two channels.
     lookup: Lookup
+    forward: 1  # Also hand the beats to the load engine, so that the map stays on the chip.
 
 
 LAYOUTS = {Queue.WEIGHTS: Weights, Queue.LOAD: Load, Queue.COMPUTE: Compute, Queue.STORE: Store}

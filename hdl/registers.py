@@ -14,7 +14,7 @@ from hdl.lib.block import Block
 from hdl.lib.pipeline import pick, reg, wire
 
 IDENTITY = int.from_bytes(b"RAMP", "big")
-VERSION = 1
+VERSION = 2
 """Of the register map and the descriptor layouts."""
 
 ADDRESS_BITS = 8

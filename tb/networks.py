@@ -52,7 +52,10 @@ class RandomNetwork:
         self._rng = rng = np.random.default_rng(seed)
         self._side, self._channels = side, channels
         self.layers = []
-        shape = (*rng.integers(1, side + 1, 2).tolist(), int(rng.integers(1, 5)))
+        height, width = rng.integers(1, side + 1, 2).tolist()
+        if rng.random() < 0.15:  # So wide that it is cut into strips.
+            height, width = height // 4 + 1, 8 * width
+        shape = height, width, int(rng.integers(1, 5))
         self._formats = {IMAGE: self._format()}
         self.x = self._bytes(self._formats[IMAGE], shape)
         self._tensors = {IMAGE: self.x}
@@ -65,6 +68,10 @@ class RandomNetwork:
             source = earlier[-1] if self._rng.random() < 0.75 else self._choose(earlier)
             if layer := self._choose(kinds)(source):
                 self._add(layer)
+            last = len(self.layers) - 1
+            may_fuse = isinstance(layer, IntConv) and min(self._tensors[last].shape[:2]) > 1
+            if may_fuse and len(self.layers) < count and self._rng.random() < 0.2:
+                self._add(MaxPool((last,)))
         return Model(Graph(tuple(self.layers), self.x.shape), self._formats[IMAGE])
 
     def _add(self, layer):
@@ -97,7 +104,7 @@ class RandomNetwork:
         requant = Requant(multiplier, negative, shift, rounding, offset, format.zero_point, low, high)
 
         table = self._choose([None] * 4 + [self._bytes(format, 256)])
-        if rng.random() < 0.35:
+        if rng.random() < 0.45:
             levels = np.sort(rng.choice(format.byte_values, 1 << int(rng.integers(1, 8)), replace=False))
             format = replace(format, levels=tuple(levels.tolist()))
             table = levels[np.searchsorted(levels, format.byte_values).clip(max=len(levels) - 1)]
@@ -105,7 +112,10 @@ class RandomNetwork:
 
     def _conv(self, source):
         rng, x = self._rng, self._tensors[source]
-        size = self._choose([(1, 1)] * 3 + [(3, 3)] * 4 + [(2, 2), (5, 5), (7, 7), (1, 3), (4, 2)])
+        stride = self._choose([1] * 6 + [2] * 3 + [3])
+        # With a stride of 2, a kernel of one row loads the even and the odd columns apart.
+        sizes = [(1, 1)] * 3 + [(3, 3)] * 4 + [(2, 2), (5, 5), (7, 7), (4, 2)] + [(1, 3)] * stride**2
+        size = self._choose(sizes)
         padding = self._choose([max(size) // 2] * 3 + [0, 1])
         groups = self._choose([1] * 4 + [n for n in range(2, x.shape[2] + 1) if x.shape[2] % n == 0][-2:])
         depth = x.shape[2] // groups
@@ -118,7 +128,7 @@ class RandomNetwork:
             inputs=(source,),
             weights=extreme(rng, -128, 127, (filters, depth, *size)).astype(np.int8),
             bias=rng.integers(-20_000, 20_000, filters).astype(np.int32),
-            stride=self._choose([1] * 6 + [2] * 2 + [3]),
+            stride=stride,
             padding=padding,
             groups=groups,
             input_zero_point=self._formats[source].zero_point,

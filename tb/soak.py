@@ -2,38 +2,47 @@
 
 import argparse
 import sys
-from contextlib import closing
+from dataclasses import dataclass, field
 from functools import partial
 
 from fpga.compiler import compile_model
-from fpga.driver import CoreError, Driver
-from fpga.links.verilator import VerilatorLink, build
-from golden.diagnose.difference import compare_tensors
+from fpga.driver import CoreError
+from fpga.links.verilator import build
 from golden.errors import InputError
 from golden.parallel import parallel_map
 from golden.progress import progress
 from hdl.preset import NAMES, load_preset
+from tb.frames import run_exactly
 from tb.networks import SMALL, random_network
+from tb.strength.features import exercised, summary
 
 SIZES = {"layers": 8, "side": 40, "channels": 24}
+SMALL_SIZES = SIZES | {"side": 20, "channels": 10}
+STALLS = (0.02, 0.1, 0.3)
 SHRINKING_SEEDS = 20
-REFUSED = "refused"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What was `wrong` with a network, or that it was `refused`, or else the `features` that it exercised."""
+
+    wrong: str = ""
+    refused: bool = False
+    features: set = field(default_factory=set)
 
 
 def attempt(preset, seed, sizes):
-    """What is wrong with one random network on `preset`: None, `REFUSED` or a description."""
+    """Run one random network on `preset`, with a memory that stalls at random."""
     model, x = random_network(seed, **sizes)
     try:
         program = compile_model(model, preset)
     except InputError:
-        return REFUSED
+        return Verdict(refused=True)
     try:
-        with closing(VerilatorLink(preset)) as link:
-            frame = Driver(link, program).run(x, program.maps)
-    except CoreError as error:
-        return str(error)
-    wrong = compare_tensors(model.run(x), frame.tensors).first
-    return wrong and str(wrong)
+        frame = run_exactly(model, x, program, stalls=STALLS[seed % len(STALLS)])
+    except (CoreError, AssertionError) as error:
+        return Verdict(wrong=str(error))
+    return Verdict(features=exercised(program, frame))
 
 
 def shrink(fails, seed, sizes):
@@ -48,7 +57,7 @@ def shrink(fails, seed, sizes):
 
 
 def _fails(preset, seed, sizes):
-    return attempt(preset, seed, sizes) not in (None, REFUSED)
+    return attempt(preset, seed, sizes).wrong
 
 
 def main(argv):
@@ -63,22 +72,18 @@ def main(argv):
 
     def case(seed):
         preset = presets[seed % len(presets)]
-        return (
-            preset,
-            seed,
-            {"layers": SIZES["layers"]} | ({"side": 20, "channels": 10} if preset.name in SMALL else SIZES),
-        )
+        return preset, seed, SMALL_SIZES if preset.name in SMALL else SIZES
 
     seeds = range(args.seed, args.seed + args.count)
-    verdicts = list(
-        progress(parallel_map(lambda seed: attempt(*case(seed)), seeds, None), "soaking", args.count)
-    )
-    failed = [seed for seed, verdict in zip(seeds, verdicts, strict=True) if verdict not in (None, REFUSED)]
+    verdicts = list(progress(parallel_map(lambda seed: attempt(*case(seed)), seeds), "soaking", args.count))
+    failed = [seed for seed, verdict in zip(seeds, verdicts, strict=True) if verdict.wrong]
     for preset, seed, sizes in map(case, failed):
         seed, sizes = shrink(partial(_fails, preset), seed, sizes)
-        print(f"{preset.name}: random_network({seed}, **{sizes}): {attempt(preset, seed, sizes)}")
+        print(f"{preset.name}: random_network({seed}, **{sizes}): {_fails(preset, seed, sizes)}")
+    refused = sum(verdict.refused for verdict in verdicts)
+    print(summary(set().union(*(verdict.features for verdict in verdicts))))
     print(
-        f"{verdicts.count(None)} passed, {len(failed)} failed, {verdicts.count(REFUSED)} refused as too large"
+        f"{args.count - len(failed) - refused} passed, {len(failed)} failed, {refused} refused as too large"
     )
     return bool(failed)
 

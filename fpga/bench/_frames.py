@@ -40,9 +40,11 @@ class Timed:
         return f"{self.cycles:,} (estimate {self.estimate / self.cycles - 1:+.1%})"
 
 
-def timed(model: Model, preset: Preset) -> Timed:
-    """Simulate one frame of noise. Cycles do not depend on the pixels."""
-    x, _ = model.prepare(np.random.default_rng(0).integers(0, 256, model.graph.input_shape, np.uint8))
+def timed(model: Model, preset: Preset, image: Path | None = None) -> Timed:
+    """Simulate one frame, by default of noise. Cycles do not depend on the pixels."""
+    x, _ = model.prepare(
+        image or np.random.default_rng(0).integers(0, 256, model.graph.input_shape, np.uint8)
+    )
     program = compile_model(model, preset)
     with closing(open_link(preset.name, preset, None)) as link:
         frame = Driver(link, program).run(x, program.maps)

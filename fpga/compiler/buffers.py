@@ -44,6 +44,15 @@ class Buffer:
         if 4 * size > end:
             # Large tenants alternate between the two ends, so that two fit whenever they can.
             starts = [0, end - size]
+        return self._lease(content, size, starts)
+
+    def take_beside(self, other: Lease, content: Hashable, size: int) -> Lease | None:
+        """`size` words at an end of the buffer that `other` leaves free, if there is one."""
+        last = len(self._last_reader) - size
+        starts = [0] * (size <= other.words.start) + [last] * (other.words.stop <= last)
+        return self._lease(content, size, starts) if starts else None
+
+    def _lease(self, content: Hashable, size: int, starts: list[int]) -> Lease:
         free, start = min((int(self._last_reader[start : start + size].max()), start) for start in starts)
         self._next = stop = start + size
         self._held[content] = lease = Lease(range(start, stop), free)

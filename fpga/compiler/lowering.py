@@ -53,7 +53,9 @@ class Lowering:
 
     def _place(self, map: Map) -> Map:
         map.offset = self.size
-        self.size += map.size + -map.size % (self._preset.burst_beats * self._preset.beat)
+        # Maps begin with a whole burst, and never touch, so that an overrun lands in unused bytes.
+        burst = self._preset.burst_beats * self._preset.beat
+        self.size += map.size + burst - map.size % burst
         return map
 
     def _output(self, index: int, format: Format | None = None) -> Map:

@@ -8,7 +8,9 @@ from fpga.compiler.axis import Axis
 from fpga.compiler.kernels import MAX_WINDOW, Kernels
 from fpga.compiler.passes import Pass, View
 from fpga.compiler.queues import SlowJob
+from fpga.compiler.region import Region
 from fpga.compiler.schedule import PassSchedule
+from fpga.compiler.tiling import Tiling
 from golden.errors import require
 from golden.format import Format
 from golden.macro.geometry import InputMode
@@ -106,15 +108,16 @@ class MacroSchedule(PassSchedule):
 
     _kernels: MacroKernels
 
-    def emit(self) -> None:
+    def emit(self, region: Region | None, following: Tiling | None) -> Region | None:
         conv, jobs = self._kernels.conv, self._queues.descriptors[Queue.COMPUTE]
         self._set_up(len(conv.ramp.levels))
         first = len(jobs)
-        super().emit()
+        kept = super().emit(region, following)
         cycles = tile_cycles(
             conv.macro, [part.stop - part.start for part in conv.parts], self._preset.outputs
         )
         jobs[first:] = [SlowJob(job | {"macro": 1}, cycles) for job in jobs[first:]]
+        return kept
 
     def _set_up(self, entries: int) -> None:
         """The job reads no input. Like any other it stages one tile, which nothing stores."""

@@ -39,7 +39,7 @@ class Plan:
 def _plan(tiling: Tiling, before: Plan | None) -> Plan:
     work, kernels, preset = tiling.work, tiling.kernels, tiling.preset
     strips, batches = len(tiling.column_ranges), ceil_div(kernels.groups, tiling.batch)
-    regions = len(tiling.row_ranges) * strips
+    regions = tiling.regions
     bands = sum(ceil_div(len(rows), tiling.band) for rows in tiling.row_ranges) * strips
     jobs = bands * ceil_div(kernels.groups, tiling.chunk)
     computing = tiling.array_cycles + jobs * JOB_GAP
@@ -58,6 +58,9 @@ def _plan(tiling: Tiling, before: Plan | None) -> Plan:
     loads = regions * batches if regions > 1 else 1
     fetching = bus(writes / shared, runs) * loads / regions
     loading = max(fetching, writes * loads / regions)
+    if before and tiling.takes_from(before.tiling):
+        elsewhere = 1 - before.tiling.work.output.shape[2] / work.input.shape[2]
+        fetching, loading = fetching * elsewhere, loading * elsewhere
 
     sizes = word_beats(preset)
     group = kernels.steps * sizes[kernels.target] + preset.blocks * sizes[WeightTarget.CONSTANTS]

@@ -74,12 +74,13 @@ def compile_model(model: Model, preset: Preset) -> Program:
 
     plans, each = list(in_order(plans, preset)), ceil_div(len(plans), TRACE_MARKS)
     stages = [plans[first : first + each] for first in range(0, len(plans), each)]
-    queues = Queues(preset, lowered.size)
+    queues, region, later = Queues(preset, lowered.size), None, (plan.tiling for plan in plans[1:])
     for stage in stages:
         for plan in stage:
             with within(f"layer {plan.tiling.work.layer}"):
                 on_macro = isinstance(plan.tiling.kernels, MacroKernels)
-                (MacroSchedule if on_macro else PassSchedule)(plan.tiling, queues).emit()
+                schedule = (MacroSchedule if on_macro else PassSchedule)(plan.tiling, queues)
+                region = schedule.emit(region, next(later, None))
         queues.descriptors[Queue.COMPUTE][-1]["mark"] = 1
 
     starts, size = {}, queues.end

@@ -1,11 +1,12 @@
 """Loading one region of a pass's input into the activation buffer."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, product
 
 import numpy as np
 
+from fpga.compiler.buffers import Lease
 from fpga.compiler.maps import NIBBLE_VALUES, Map, ceil_div
 from fpga.compiler.passes import Source
 from fpga.compiler.queues import Fields, Queues
@@ -50,15 +51,23 @@ def _ready(piece: list[_Load]) -> int:
 
 
 class Region:
-    """Adds the loads that these rows and columns of the output need.
+    """Adds the loads that bring what these rows and columns of the output need into `lease`.
 
     The region holds `rows` and `columns` of each phase. `loaded` counts the loads up to each channel's.
+    A `kept` map is left out, and comes by `forward` as it is stored.
     """
 
-    def __init__(self, tiling: Tiling, queues: Queues, rows: range, columns: range) -> None:
-        self._tiling, self._queues, self._words = tiling, queues, tiling.words(columns)
-        work, kernels = tiling.work, tiling.kernels
-        self.lease = queues.activations.take(work, tiling.region_words)
+    def __init__(
+        self,
+        tiling: Tiling,
+        queues: Queues,
+        lease: Lease,
+        rows: range,
+        columns: range,
+        kept: Map | None = None,
+    ) -> None:
+        self._tiling, self._queues, self._words, self._kept = tiling, queues, tiling.words(columns), kept
+        work, kernels, self.lease = tiling.work, tiling.kernels, lease
         # Loads go before weights on the bus, so they wait for those that earlier jobs need.
         after = {Queue.COMPUTE: self.lease.free, Queue.WEIGHTS: len(queues.descriptors[Queue.WEIGHTS])}
         self.rows = kernels.rows.needs(rows)
@@ -79,8 +88,28 @@ class Region:
         ways = [[list(self._loads(*piece)) for piece in way] for way in (by_channels, by_rows)[:count]]
         pieces = min(ways, key=lambda way: np.mean([_ready(piece) for piece in way]))
         for load in chain(*sorted(pieces, key=_ready)):
-            fields = load.fields | {"lookup": queues.lookup(LoadTarget.LOAD_TABLE, load.table)[0]}
-            self.loaded[load.channels] = queues.add(Queue.LOAD, after | {Queue.STORE: load.stored}, fields)
+            self._add(load, after | {Queue.STORE: load.stored})
+
+    def forward(self, channels: range, rows: range, computed: int) -> None:
+        """Add the loads that take a store of the kept map, once `computed` jobs are finished."""
+        work, kernels, place = self._tiling.work, self._tiling.kernels, channels.start
+        for source in work.input.sources:
+            if source.map is self._kept:
+                break
+            place += len(source.channels)
+        (branch, first), stride = divmod(place, work.channels), kernels.rows.stride
+        number, wanted = (
+            kernels.phases.index((branch, 0, 0)),
+            range(rows.start // stride, ceil_div(rows.stop, stride)),
+        )
+        for load in self._source_loads(replace(source, channels=channels), first, number, wanted):
+            self._add(load, {Queue.COMPUTE: computed}, forwarded=1)
+
+    def _add(self, load: _Load, after: dict[Queue, int], **fields: int) -> None:
+        lookup, _ = self._queues.lookup(LoadTarget.LOAD_TABLE, load.table)
+        self.loaded[load.channels] = self._queues.add(
+            Queue.LOAD, after, load.fields | fields | {"lookup": lookup}
+        )
 
     def _loads(self, channels: range, rows: range) -> Iterator[_Load]:
         """The loads of these channels of each branch, and of these rows of each phase."""
@@ -90,7 +119,8 @@ class Region:
                 continue
             first, skipped = channels.start, branch * work.channels
             for source in work.input.part(range(skipped + channels.start, skipped + channels.stop)):
-                yield from self._source_loads(source, first, number, rows)
+                if source.map is not self._kept:
+                    yield from self._source_loads(source, first, number, rows)
                 first += len(source.channels)
 
     def _resampling(self, source: Source, number: int, rows: range) -> tuple[Fields, list[range], range]:
@@ -121,9 +151,8 @@ class Region:
         centred = source.table if tiling.work.input.format.signed else source.table ^ 0x80
         table = centred[:NIBBLE_VALUES] if map.channels_per_plane == 2 else centred
         resampling, row_sets, beats = self._resampling(source, number, wanted)
-        base = self.lease.words.start + (wanted.start - self.rows.start) // WINDOW * tiling.row_stride
         for (planes, channels, nibbles), (row, rows) in product(
-            _planes(map, source.channels), enumerate(row_sets)
+            _planes(map, source.channels), enumerate(row_sets, wanted.start - self.rows.start)
         ):
             if not rows:
                 continue
@@ -135,10 +164,12 @@ class Region:
                 "beats": len(beats),
                 "rows": len(rows),
                 "planes": len(planes),
-                "base": base + plane * tiling.plane_stride,
+                "base": self.lease.words.start
+                + plane * tiling.plane_stride
+                + row // WINDOW * tiling.row_stride,
                 "row_stride": tiling.row_stride,
                 "plane_stride": tiling.plane_stride,
-                "row": row,
+                "row": row % WINDOW,
                 "lane": lane,
                 "skew": plane % CORNERS,
                 "nibbles": nibbles,

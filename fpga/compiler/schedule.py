@@ -24,14 +24,28 @@ class PassSchedule:
         # Ahead of the loads, which wait for the layer before.
         self._store_lookup = queues.lookup(LoadTarget.STORE_TABLE, self._arithmetic.table)
 
-    def emit(self) -> None:
-        tiling, region = self.tiling, None
+    def emit(self, region: Region | None, following: Tiling | None) -> Region | None:
+        """Add the pass, whose input may be in `region` already. Returns that of `following`, if it is."""
+        tiling, queues, kept = self.tiling, self._queues, None
         batches = cut(range(self._kernels.groups), tiling.batch)
         for batch, rows, columns in product(batches, tiling.row_ranges, tiling.column_ranges):
-            if region is None or len(tiling.row_ranges) * len(tiling.column_ranges) > 1:
-                region = Region(tiling, self._queues, rows, columns)
+            if region is None or tiling.regions > 1:
+                lease = queues.activations.take(self._work, tiling.region_words)
+                region = Region(tiling, queues, lease, rows, columns)
             for groups, band in product(cut(batch, tiling.chunk), cut(rows, tiling.band)):
-                self._store(self._compute(region, groups, band, columns), groups, band, columns)
+                staged = self._compute(region, groups, band, columns)
+                if following and groups.start == band.start == 0:
+                    kept = self._keep(region, following)
+                self._store(staged, groups, band, columns, kept)
+        return kept
+
+    def _keep(self, own: Region, following: Tiling) -> Region | None:
+        """The region of `following`, if this pass can fill it."""
+        if not following.takes_from(self.tiling):
+            return None
+        lease = self._queues.activations.take_beside(own.lease, following.work, following.region_words)
+        whole = following.row_ranges[0], following.column_ranges[0]
+        return lease and Region(following, self._queues, lease, *whole, kept=self._work.output)
 
     def _weights(self, groups: range) -> dict[WeightTarget, Lease]:
         kernels, tiling = self._kernels, self.tiling
@@ -95,7 +109,7 @@ class PassSchedule:
         beat = self._preset.beat << self._work.pool
         return range(columns.start // beat, ceil_div(columns.stop, beat))
 
-    def _store(self, staged: Lease, groups: range, band: range, columns: range) -> None:
+    def _store(self, staged: Lease, groups: range, band: range, columns: range, kept: Region | None) -> None:
         output, pool, queues = self._work.output, self._work.pool, self._queues
         channels = range(output.shape[2])[
             groups.start * self._preset.outputs : groups.stop * self._preset.outputs
@@ -113,6 +127,7 @@ class PassSchedule:
             "plane_stride": self.tiling.staging_plane(len(band)),
             "pairs": output.channels_per_plane == 2,
             "lookup": lookup,
+            "forward": kept is not None,
         }
         count = queues.add(
             Queue.STORE, {Queue.COMPUTE: staged.filled, Queue.LOAD: slot.filled if slot else 0}, fields
@@ -121,3 +136,5 @@ class PassSchedule:
         if slot:
             queues.tables[LoadTarget.STORE_TABLE].read(slot, count)
         output.stored[channels.start : channels.stop, rows.start : rows.stop] = count
+        if kept:
+            kept.forward(channels, rows, staged.filled)

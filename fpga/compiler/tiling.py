@@ -48,6 +48,28 @@ class Tiling:
     def column_ranges(self) -> list[range]:
         return cut(range(self.work.grid[1]), self.columns)
 
+    @property
+    def regions(self) -> int:
+        return len(self.row_ranges) * len(self.column_ranges)
+
+    def takes_from(self, before: "Tiling") -> bool:
+        """Whether the output of `before` can go straight into this pass's region, beside its own."""
+        output, kernels = before.work.output, self.kernels
+        sources = [source for source in self.work.input.sources if source.map.whole is output.whole]
+        if self.regions > 1 or before.regions > 1 or len(sources) != 1:
+            return False
+        (source,), stride = sources, 1 + kernels.split
+        # Each store's beats must be those of one load: all of them, in order, and only once.
+        return (
+            self.region_words + before.region_words <= self.preset.activation_words
+            and source.map is output
+            and (len(source.channels), source.doubled) == (output.shape[2], False)
+            and kernels.rows.stride == kernels.columns.stride == stride
+            and (before.band >= before.rows or (before.band >> before.work.pool) % stride == 0)
+            and len(kernels.rows.needs(self.row_ranges[0])) == kernels.rows.length()
+            and len(self.words(self.column_ranges[0])) == ceil_div(output.row_beats, stride)
+        )
+
     def words(self, columns: range) -> range:
         """The words of each input row that these columns need. A doubled beat fills two."""
         pixels, unit = self.kernels.columns.needs(columns), 1 + self.work.input.doubled

@@ -75,7 +75,10 @@ def _flow(preset: Preset, queue: Queue, fields: Mapping[str, Any]) -> _Flow:
         if bytewise
         else (1 + (resample in (Resample.DOUBLE, Resample.SPLIT))) << (fields["nibbles"] == 0b11)
     )
-    return _transfer(preset, fields, fields["source"], beats * fields["rows"] * each, False)
+    work = beats * fields["rows"] * each
+    if fields.get("forwarded"):
+        return _transfer(preset, fields, {"beats": 0, "rows": 0}, work, False)
+    return _transfer(preset, fields, fields["source"], work, False)
 
 
 class _Engine:

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <random>
 
 #include "Vcore.h"
 #include "verilated.h"
@@ -36,12 +37,24 @@ struct System {
     VerilatedContext context;
     Vcore core{&context};
     Profile profile{};
-    uint8_t* memory = nullptr;
+    uint8_t *memory = nullptr, *writes = nullptr;
     uint64_t base = 0, size = 0, now = 0;
     Bus buses[2];
     std::deque<Response> responses;
     uint8_t write_code = OKAY;
     bool write_turn = false;
+
+    std::minstd_rand chance;
+    double stalls = 0;
+    enum Channel { AR, R, AW, W, B, CHANNELS };
+    uint64_t resumes[CHANNELS] = {};
+
+    // At random, a channel pauses: mostly for one cycle, and now and then for long enough to fill a FIFO.
+    bool paused(Channel channel) {
+        if (stalls && now >= resumes[channel] && chance() < stalls * chance.max())
+            resumes[channel] = now + (chance() % 64 ? 1 : chance() % 200);
+        return now < resumes[channel];
+    }
 
     uint8_t* find(uint64_t address) { return address - base < size ? memory + (address - base) : nullptr; }
 
@@ -69,13 +82,13 @@ struct System {
 
     // No output of the core depends on an input in the same cycle, so all handshakes are known here.
     void serve() {
-        core.m_axi_bvalid = !responses.empty() && now >= responses.front().time;
+        core.m_axi_bvalid = !paused(B) && !responses.empty() && now >= responses.front().time;
         if (core.m_axi_bvalid) {
             core.m_axi_bresp = responses.front().code;
             if (core.m_axi_bready) responses.pop_front();
         }
-        core.m_axi_rvalid = open(false);
-        core.m_axi_wready = open(true);
+        core.m_axi_rvalid = !paused(R) && open(false);
+        core.m_axi_wready = !paused(W) && open(true);
         if (core.m_axi_rvalid) {
             const Burst& burst = bus(false).bursts.front();
             uint8_t* bytes = find(burst.address);
@@ -86,7 +99,7 @@ struct System {
         }
         if (core.m_axi_wready && core.m_axi_wvalid) {
             uint8_t* bytes = find(bus(true).bursts.front().address);
-            if (bytes) std::memcpy(bytes, &core.m_axi_wdata, BEAT);
+            if (bytes) std::memcpy(bytes, &core.m_axi_wdata, BEAT), ++writes[(bytes - memory) / BEAT];
             if (!bytes) write_code = DECERR;
             if (pass(true)) {
                 responses.push_back({now + profile.latency, write_code});
@@ -95,8 +108,8 @@ struct System {
         }
 
         bool room = buses[0].bursts.size() + buses[1].bursts.size() < profile.outstanding;
-        core.m_axi_awready = room && core.m_axi_awvalid && (write_turn || !core.m_axi_arvalid);
-        core.m_axi_arready = room && core.m_axi_arvalid && !core.m_axi_awready;
+        core.m_axi_awready = !paused(AW) && room && core.m_axi_awvalid && (write_turn || !core.m_axi_arvalid);
+        core.m_axi_arready = !paused(AR) && room && core.m_axi_arvalid && !core.m_axi_awready;
         if (core.m_axi_arready)
             bus(false).bursts.push_back({core.m_axi_araddr, now + profile.latency, core.m_axi_arlen + 1u, false});
         if (core.m_axi_awready) bus(true).bursts.push_back({core.m_axi_awaddr, now, core.m_axi_awlen + 1u, true});
@@ -126,9 +139,10 @@ struct System {
 #pragma GCC visibility push(default)
 extern "C" {
 
-System* create(const Profile* profile) {
+System* create(const Profile* profile, double stalls) {
     auto* system = new System;
     system->profile = *profile;
+    system->stalls = stalls;
     system->core.s_axi_wstrb = 0xF;
     system->core.s_axi_bready = system->core.s_axi_rready = 1;
     system->core.rst = 1;
@@ -140,11 +154,13 @@ System* create(const Profile* profile) {
 void destroy(System* system) {
     if (!system) return;
     Verilated::threadContextp(&system->context);
+    system->core.final();
     delete system;
 }
 
-void attach(System* system, uint8_t* memory, uint64_t base, uint64_t size) {
+void attach(System* system, uint8_t* memory, uint8_t* writes, uint64_t base, uint64_t size) {
     system->memory = memory;
+    system->writes = writes;
     system->base = base;
     system->size = size;
 }

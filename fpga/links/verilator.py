@@ -5,7 +5,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import astuple, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -78,17 +78,22 @@ def build(preset: Preset) -> Path:
 
 
 class VerilatorLink:
-    """One simulated core. Several can run at once, each in its own thread."""
+    """One simulated core. Several can run at once, each in its own thread.
 
-    def __init__(self, preset: Preset) -> None:
+    In each cycle, each channel of the memory pauses with the chance `stalls`. `writes` counts how often
+    the core has written each beat of the workspace.
+    """
+
+    def __init__(self, preset: Preset, *, stalls: float = 0) -> None:
         self._library = library = ctypes.CDLL(str(build(preset)))
         library.create.restype = ctypes.c_void_p
         library.read_register.restype = library.write_register.restype = ctypes.c_int64
-        profile = asdict(preset.memory).values()
-        self._system = ctypes.c_void_p(library.create((ctypes.c_uint32 * len(profile))(*profile)))
+        profile = np.array(astuple(preset.memory), np.uint32)
+        self._system = ctypes.c_void_p(library.create(profile.ctypes, ctypes.c_double(stalls)))
         # Not zero, so that a core that ignored its base register would be caught.
         self._base = 1 << (preset.address_bits - 1)
-        self._memory = np.zeros(0, np.uint8)
+        self._beat = preset.beat
+        self._memory = self.writes = np.zeros(0, np.uint8)
 
     @staticmethod
     def _answered(value: int) -> int:
@@ -104,9 +109,9 @@ class VerilatorLink:
 
     def allocate(self, size: int) -> int:
         # Real memory is not blank either.
-        self._memory = np.full(size, 0xA5, np.uint8)
-        pointer = ctypes.c_void_p(self._memory.ctypes.data)
-        self._library.attach(self._system, pointer, ctypes.c_uint64(self._base), ctypes.c_uint64(size))
+        self._memory, self.writes = np.full(size, 0xA5, np.uint8), np.zeros(-(-size // self._beat), np.uint8)
+        extent = ctypes.c_uint64(self._base), ctypes.c_uint64(size)
+        self._library.attach(self._system, self._memory.ctypes, self.writes.ctypes, *extent)
         return self._base
 
     def read(self, offset: int, size: int) -> bytes:

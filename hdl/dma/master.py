@@ -142,11 +142,9 @@ class Writer(Block):
     """Writes the beats pushed into it to the bursts from `i`, and pulses `done` when memory has a last one.
 
     A burst begins only when all its beats are here, so it never stalls the bus and can always be
-    finished. While `room` is high, `SLACK` more beats may be pushed. `pending` is high while a
+    finished. While `room` is high, `Fifo.SLACK` more beats may be pushed. `pending` is high while a
     burst is ready and memory has not taken its address.
     """
-
-    SLACK = 16
 
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
@@ -163,21 +161,18 @@ class Writer(Block):
         super().__init__(members)
 
     def build(self, m: Module) -> None:
-        bus, depth = self.bus, 4 * max(self._preset.burst_beats, self.SLACK)
+        bus, depth = self.bus, 4 * max(self._preset.burst_beats, Fifo.SLACK)
         address = _add_address_channel(m, self, self._preset, "aw")
         m.submodules.beats = beats = Fifo("written", self._preset.bus_bits, depth=depth)
         m.submodules.lengths = lengths = Fifo("lengths", self.i.payload.beats.shape(), depth=OUTSTANDING)
         m.submodules.ends = ends = Fifo("ends", 1, depth=OUTSTANDING)
 
         sent = wire(m, "sent", bus.wvalid & bus.wready)
-        held, unclaimed = Signal(range(depth + 1)), Signal(range(depth + 1))
+        unclaimed = Signal(range(depth + 1))
         accepted = wire(m, "accepted", self.i.valid & self.i.ready)
         claimed = reg(m, "claimed", Mux(accepted, self.i.payload.beats, 0), reset=True)
-        m.d.sync += [
-            held.eq(held + self.push - reg(m, "left", sent, reset=True)),
-            unclaimed.eq(unclaimed + self.push - claimed),
-            self.room.eq(held < depth - self.SLACK),
-        ]
+        m.d.sync += unclaimed.eq(unclaimed + self.push - claimed)
+        m.d.comb += self.room.eq(beats.room(m))
         # The address channel is busy for longer than `enough` takes to follow a claim.
         enough = reg(m, "enough", self.i.valid & ~accepted & (unclaimed >= self.i.payload.beats), reset=True)
         m.d.comb += [

@@ -1,7 +1,7 @@
 """The load engine: from maps in memory to the activation buffer.
 
 Routes and upsampling happen here and cost no copy: a route is several loads into one region, each
-through its own table.
+through its own table. A small map comes straight from the store engine.
 """
 
 from amaranth import Cat, Module, Mux, Signal, Value
@@ -12,9 +12,10 @@ from amaranth.utils import exact_log2
 from hdl.descriptors import Load, LoadTarget, Resample
 from hdl.dma.bursts import Fetcher, Runs, read_port
 from hdl.engines.activations import write_layout
-from hdl.engines.planes import Table, TableWrite, channel_cursor
+from hdl.engines.planes import Table, TableWrite, channel_cursor, forwarding
 from hdl.lib.block import Block
 from hdl.lib.loops import Job, Loops, fork
+from hdl.lib.memory import Fifo
 from hdl.lib.pipeline import byte_lanes, pick, reg, wire
 from hdl.preset import Preset
 
@@ -27,7 +28,8 @@ def load_window(preset: Preset) -> int:
 class LoadEngine(Block):
     """Carries out `Load` descriptors at one buffer word or table entry a cycle, and pulses `done` after each.
 
-    It asks for the next descriptor's beats while it works on those of the present one.
+    It asks for the next descriptor's beats while it works on those of the present one. The beats of
+    `forwarded` wait for their descriptor.
     """
 
     _SHAPE_LATENCY = 3
@@ -37,6 +39,7 @@ class LoadEngine(Block):
         members = {
             "i": In(stream.Signature(Load)),
             "port": Out(read_port(preset.bus_bits)),
+            "forwarded": In(forwarding(preset)),
             "write": Out(write_layout(preset)),
             "pixels": Out(preset.bus_bits),
             "store_table": Out(TableWrite),
@@ -44,7 +47,8 @@ class LoadEngine(Block):
         }
         super().__init__(members)
 
-    def build(self, m: Module) -> None:
+    def _beats(self, m: Module, jobs: stream.Interface, forwarded: Value) -> stream.Interface:
+        """Pass the descriptors on to `jobs`, and return the beats of the one at work."""
         preset = self._preset
         m.submodules.runs = runs = Runs()
         m.submodules.fetcher = fetcher = Fetcher(
@@ -55,14 +59,35 @@ class LoadEngine(Block):
         )
         wiring.connect(m, runs.o, fetcher.i)
         wiring.connect(m, fetcher.port, wiring.flipped(self.port))
-        jobs = stream.Signature(Load).create()
-        fork(m, self.i, runs.i, jobs)
-        m.d.comb += [runs.i.payload.eq(self.i.payload.source), jobs.payload.eq(self.i.payload)]
+        reads = stream.Signature(0).create(path=("reads",))
+        fork(m, self.i, reads, jobs)
+        m.d.comb += [
+            runs.i.payload.eq(self.i.payload.source),
+            runs.i.valid.eq(reads.valid & ~self.i.payload.forwarded),
+            reads.ready.eq(runs.i.ready | self.i.payload.forwarded),
+            jobs.payload.eq(self.i.payload),
+        ]
 
+        m.submodules.kept = kept = Fifo("kept", preset.bus_bits, depth=2 * Fifo.SLACK, style="distributed")
+        beats = stream.Signature(preset.bus_bits).create(path=("beats",))
+        m.d.comb += [
+            kept.push.eq(reg(m, "pushed", self.forwarded.push, reset=True)),
+            kept.entry.eq(reg(m, "pushed_beat", self.forwarded.beat)),
+            self.forwarded.room.eq(kept.room(m)),
+            beats.valid.eq(Mux(forwarded, kept.o.valid, fetcher.o.valid)),
+            beats.payload.eq(Mux(forwarded, kept.o.payload, fetcher.o.payload)),
+            kept.o.ready.eq(beats.ready & forwarded),
+            fetcher.o.ready.eq(beats.ready & ~forwarded),
+        ]
+        return beats
+
+    def build(self, m: Module) -> None:
+        preset, jobs = self._preset, stream.Signature(Load).create(path=("jobs",))
         job = Job(m, jobs)
         load = job.fields
+        beats = self._beats(m, jobs, load.forwarded)
         is_map = wire(m, "is_map", load.target == LoadTarget.MAP)
-        step = wire(m, "step", job.running & fetcher.o.valid)
+        step = wire(m, "step", job.running & beats.valid)
         # One beat gives several writes: its bytes, or its halves and nibbles.
         bytewise = ~is_map | (load.resample == Resample.PICK)
         counts = {
@@ -75,11 +100,11 @@ class LoadEngine(Block):
             "plane": load.planes,
         }
         loops = Loops(m, counts, running=job.running, step=step)
-        m.d.comb += [fetcher.o.ready.eq(job.running & loops.ends["nibble"]), job.finish.eq(step & loops.last)]
+        m.d.comb += [beats.ready.eq(job.running & loops.ends["nibble"]), job.finish.eq(step & loops.last)]
         part = reg(m, "part", loops.walk("part_now", 0, range(preset.beat), part=1))
         column = reg(m, "column", loops.walk("column_now", 0, load.beats.shape(), beat=1))
         high = reg(m, "high", loops.walk("high_now", ~load.nibbles[0], 1, nibble=1))
-        beat = reg(m, "beat", fetcher.o.payload)
+        beat = reg(m, "beat", beats.payload)
         # From here on it is one cycle after the step, and the job's fields still hold.
         stepped = reg(m, "stepped", step, reset=True)
 

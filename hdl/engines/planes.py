@@ -1,7 +1,7 @@
-"""What the load and store engines share: walking a buffer's channels, and looking bytes up."""
+"""What the load and store engines share: forwarded beats, walking a buffer's channels, and tables."""
 
 from amaranth import Cat, Module, Mux, Signal, Value
-from amaranth.lib import data
+from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hdl.descriptors import TABLE_ENTRIES, TABLE_SLOTS, Lookup
@@ -9,6 +9,11 @@ from hdl.lib.block import Block
 from hdl.lib.memory import Ram
 from hdl.lib.pipeline import byte_lanes, reg, wire
 from hdl.preset import Preset
+
+
+def forwarding(preset: Preset) -> wiring.Signature:
+    """From the store engine to the load engine. While `room` is high, `Fifo.SLACK` more beats may follow."""
+    return wiring.Signature({"push": Out(1), "beat": Out(preset.bus_bits), "room": In(1)})
 
 
 def channel_cursor(

@@ -7,7 +7,7 @@ from amaranth.lib.wiring import In, Out
 from hdl.descriptors import Store
 from hdl.dma.bursts import Burst, Bursts, Runs
 from hdl.engines.drain import staging_layout
-from hdl.engines.planes import Table, TableWrite, channel_cursor
+from hdl.engines.planes import Table, TableWrite, channel_cursor, forwarding
 from hdl.lib.block import Block
 from hdl.lib.loops import Job, Loops, fork
 from hdl.lib.memory import Ram
@@ -18,8 +18,8 @@ from hdl.preset import Preset
 class StoreEngine(Block):
     """Carries out `Store` descriptors at one staged word a cycle: it gives the writer bursts and beats.
 
-    When `room` falls, up to `LATENCY` more beats are pushed. The staging buffer has one memory for
-    each channel that is requantized at once.
+    When `room` falls, up to `LATENCY` more beats are pushed, and for that of `forward` one more. The
+    staging buffer has one memory for each channel that is requantized at once.
     """
 
     _FETCH_LATENCY = 1 + Ram.LATENCY + 1
@@ -36,6 +36,7 @@ class StoreEngine(Block):
             "push": Out(1),
             "beat": Out(preset.bus_bits),
             "room": In(1),
+            "forward": Out(forwarding(preset)),
         }
         super().__init__(members)
 
@@ -51,7 +52,9 @@ class StoreEngine(Block):
 
         job = Job(m, jobs)
         store = job.fields
-        step = wire(m, "step", job.running & self.room)
+        # `running` follows the job's fields by a cycle too.
+        unblocked = reg(m, "unblocked", self.forward.room | ~store.forward)
+        step = wire(m, "step", job.running & self.room & unblocked)
         counts = {"nibble": Mux(store.pairs, 2, 1), "beat": store.beats, "plane": store.planes}
         loops = Loops(m, counts, running=job.running, step=step)
         m.d.comb += job.finish.eq(step & loops.last)
@@ -97,6 +100,8 @@ class StoreEngine(Block):
         )
         with m.If(fresh):
             m.d.sync += self.beat.eq(Mux(pairs, packed, codes.o))
-        m.d.comb += self.push.eq(
-            reg(m, "whole", step & loops.ends["nibble"], cycles=self.LATENCY, reset=True)
-        )
+        m.d.comb += [
+            self.push.eq(reg(m, "whole", step & loops.ends["nibble"], cycles=self.LATENCY, reset=True)),
+            self.forward.push.eq(self.push & reg(m, "forwards", store.forward, cycles=self.LATENCY)),
+            self.forward.beat.eq(self.beat),
+        ]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Shape, Signal
+from amaranth import Module, Mux, Shape, Signal
 from amaranth.lib import memory, stream
 from amaranth.lib.wiring import In, Out
 
@@ -58,12 +58,14 @@ class Fifo(Block):
     `push`, and `o` can give one every cycle.
     """
 
-    def __init__(self, role: str, shape: Any, *, depth: int) -> None:
-        self._depth = depth
+    SLACK = 16
+
+    def __init__(self, role: str, shape: Any, *, depth: int, style: str = "auto") -> None:
+        self._depth, self._style = depth, style
         super().__init__({"push": In(1), "entry": In(shape), "o": Out(stream.Signature(shape))}, variant=role)
 
     def build(self, m: Module) -> None:
-        m.submodules.entries = entries = _memory(Shape.cast(self.entry.shape()), self._depth, "auto")
+        m.submodules.entries = entries = _memory(Shape.cast(self.entry.shape()), self._depth, self._style)
         write = entries.write_port()
         read = entries.read_port()
         head = Signal(range(self._depth))
@@ -84,9 +86,18 @@ class Fifo(Block):
             m.d.sync += tail.eq(tail + 1)
         with m.If(take):
             m.d.sync += head.eq(head + 1)
-        with m.If(self.push & ~take):
-            m.d.sync += [waiting.eq(waiting + 1), any_waiting.eq(1)]
-        with m.Elif(take & ~self.push):
-            m.d.sync += [waiting.eq(waiting - 1), any_waiting.eq(waiting != 1)]
+        # `waiting` counts a taken entry for one more cycle, which keeps `o.ready` out of its adder.
+        took = reg(m, "took", take, reset=True)
+        only_one = Mux(took, waiting == 2, waiting == 1)
+        m.d.sync += [
+            waiting.eq(waiting + self.push - took),
+            any_waiting.eq(self.push | (any_waiting & ~(advance & only_one))),
+        ]
         with m.If(advance):
             m.d.sync += self.o.valid.eq(any_waiting)
+
+    def room(self, m: Module) -> Signal:
+        """For a writer with no credits: while this is high, it may push `SLACK` more entries."""
+        held = Signal(range(self._depth + 1))
+        m.d.sync += held.eq(held + self.push - reg(m, "left", self.o.valid & self.o.ready, reset=True))
+        return reg(m, "has_room", held < self._depth - self.SLACK, reset=True)

@@ -8,30 +8,12 @@ import pytest
 from PIL import Image
 
 from fpga.__main__ import main
-from fpga.compiler import compile_model
-from fpga.driver import Driver
-from fpga.links.verilator import VerilatorLink
 from fpga.ulx3s.simulation import SimulatedBoard
 from golden.darknet import load_darknet
 from golden.quantization import choose_images, observe, quantize
 from golden.starter import write_starter
 from tb.fpga.boards import TINY
 from tb.golden.networks import noise, write_mixed
-
-
-@pytest.fixture(scope="session")
-def exact_on_rtl():
-    """Runs a model under Verilator, asserts that every stored tensor is golden, and returns the frame."""
-
-    def run(model, x, preset):
-        program, golden = compile_model(model, preset), model.run(x)
-        with closing(VerilatorLink(preset)) as link:
-            frame = Driver(link, program).run(x, program.maps)
-        for layer, tensor in frame.tensors.items():
-            np.testing.assert_array_equal(tensor, golden[layer], f"layer {layer}", strict=True)
-        return frame
-
-    return run
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from fpga.compiler import compile_model
@@ -11,6 +10,7 @@ from fpga.driver import CoreError, Driver
 from fpga.links.verilator import VerilatorLink
 from golden.errors import InputError
 from hdl.descriptors import DESCRIPTOR_BYTES, Queue, encode
+from tb.frames import assert_golden
 from tb.networks import SMALL, random_network
 
 PRESET = SMALL["wide"]
@@ -25,9 +25,7 @@ def link():
 
 
 def assert_right(driver):
-    golden = MODEL.run(X)
-    for layer, tensor in driver.run(X, PROGRAM.maps).tensors.items():
-        np.testing.assert_array_equal(tensor, golden[layer])
+    assert_golden(MODEL, X, driver.run(X, PROGRAM.maps))
 
 
 def altered(queue, change):

@@ -19,6 +19,7 @@ from golden.quantization.arithmetic import REFERENCE
 from golden.quantization.multipliers import read_multipliers
 from golden.requant import Requant, Rounding
 from hdl.preset import load_preset
+from tb.frames import exact_on_rtl
 from tb.golden.networks import contest_files
 
 NEXYS = load_preset("nexys-a7")
@@ -35,7 +36,7 @@ def aix256(data):
     return calibrated(data, "aix256/aix256.cfg", "aix256/aix256.names", "aix256/images")
 
 
-def test_aix256_is_exact_and_as_fast_as_predicted(data, exact_on_rtl):
+def test_aix256_is_exact_and_as_fast_as_predicted(data):
     model = quantize(*aix256(data))
     x, _ = model.prepare(data / "aix256/originals/CAPP_testset_long_10025.jpg")
     frame = exact_on_rtl(model, x, NEXYS)
@@ -45,7 +46,7 @@ def test_aix256_is_exact_and_as_fast_as_predicted(data, exact_on_rtl):
     assert frame.counters["cycles"] <= 870_000
 
 
-def test_the_reference_designs_constants_run(data, exact_on_rtl):
+def test_the_reference_designs_constants_run(data):
     table = read_multipliers(data / "aix256/reference-multipliers.txt")
     model = quantize(*aix256(data), REFERENCE, multipliers=table)
     first = model.convolutions[0].requant
@@ -60,7 +61,7 @@ def test_the_reference_designs_constants_run(data, exact_on_rtl):
         ("yolo-lite/yolo-lite-voc.cfg", "darknet/voc.names"),
     ],
 )
-def test_the_rtl_finds_the_dog(data, exact_on_rtl, cfg, names):
+def test_the_rtl_finds_the_dog(data, cfg, names):
     model = quantize(*calibrated(data, cfg, names, "coco/calib"))
     x, placement = model.prepare(data / "darknet/dog.jpg")
     found = model.detect(exact_on_rtl(model, x, NEXYS).tensors, placement)
@@ -72,7 +73,7 @@ def test_the_rtl_finds_the_dog(data, exact_on_rtl, cfg, names):
     assert any(x0 < 220 < x1 and y0 < 380 < y1 for x0, y0, x1, y1 in dogs)
 
 
-def test_each_convolution_of_the_contests_dump(data, exact_on_rtl):
+def test_each_convolution_of_the_contests_dump(data):
     files, graph, wrapped = contest_files(data), load_darknet(data / "aix256/aix256.cfg"), {}
 
     def read(index, what, dtype=np.int8):

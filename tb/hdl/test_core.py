@@ -12,6 +12,7 @@ from hdl.core import Core
 from hdl.descriptors import pack
 from hdl.registers import OFFSETS, Command
 from tb.bench import SEED, bench, generator, given, pause_at_random, simulate, start, until, watch
+from tb.frames import assert_golden, written
 from tb.networks import SMALL, random_network
 
 pytestmark = pytest.mark.sim
@@ -79,13 +80,9 @@ class Case:
 
     async def check(self):
         """A frame gives the golden tensors, and nothing but the maps has ever been written."""
-        frame, golden = await self.run(), self.model.run(self.x)
-        for layer, tensor in frame.tensors.items():
-            np.testing.assert_array_equal(tensor, golden[layer], f"layer {layer}")
+        assert_golden(self.model, self.x, frame := await self.run())
         changed = np.array(self.link.memory.bytes) != self._before
-        for plan in (plan for stage in self.program.stages for plan in stage):
-            output = plan.tiling.work.output
-            changed[GUARD + output.offset :][: output.size] = False
+        changed[GUARD:-GUARD] &= ~written(self.program)
         assert not changed.any()
         return frame
 
@@ -101,9 +98,9 @@ async def random_networks(dut):
     link = await set_up(dut)
     for seed in range(4):
         case = await Case().load(link, (SEED, seed))
-        written = watch(dut, lambda: dut.m_axi_wvalid.value and dut.m_axi_wready.value, lambda: None)
+        beats = watch(dut, lambda: dut.m_axi_wvalid.value and dut.m_axi_wready.value, lambda: None)
         counters = (await case.check()).counters
-        assert counters["store_beats"] == len(written)
+        assert counters["store_beats"] == len(beats)
         assert counters["steps"] == case.program.steps
         assert not dut.irq.value
 

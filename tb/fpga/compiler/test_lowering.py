@@ -1,6 +1,5 @@
 """Layers that the compiler builds from depthwise passes, on the RTL."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +7,6 @@ import pytest
 
 from fpga.compiler import compile_model
 from fpga.compiler.lowering import Lowering
-from fpga.driver import Driver
-from fpga.links.verilator import VerilatorLink
 from golden.coding import quantize_coded
 from golden.curves import Curve
 from golden.errors import InputError
@@ -17,6 +14,7 @@ from golden.graph import Graph
 from golden.layers import AveragePool, Conv, Identity, MaxPool, Reorg, Route, Shortcut, Upsample
 from golden.quantization import Job, Ranges, observe
 from golden.quantization.arithmetic import DEFAULT
+from tb.frames import exact_on_rtl
 from tb.golden.networks import noise
 from tb.networks import SMALL
 
@@ -38,12 +36,7 @@ def quantized(shape, layers, bits=None):
 
 def assert_exact(model):
     x, _ = model.prepare(noise(1, *model.graph.input_shape[:2]))
-    program, expected = compile_model(model, PRESET), model.run(x)
-    with closing(VerilatorLink(PRESET)) as link:
-        tensors = Driver(link, program).run(x, program.maps).tensors
-    assert np.ptp(expected[model.graph.outputs[0]].astype(int))
-    for index, tensor in tensors.items():
-        assert np.array_equal(tensor, expected[index]), f"layer {index}"
+    assert np.ptp(exact_on_rtl(model, x, PRESET).tensors[model.graph.outputs[0]].astype(int))
 
 
 SILU = Curve("silu")

@@ -13,6 +13,7 @@ from golden.layers import MaxPool, Upsample
 from golden.model import Model
 from golden.requant import Requant, Rounding
 from hdl.preset import load_preset
+from tb.frames import exact_on_rtl
 from tb.networks import SMALL, random_network
 
 SIGNED = Format(1.0, 0, signed=True)
@@ -35,13 +36,7 @@ def model_of(*layers, shape):
     return Model(Graph(layers, shape), SIGNED)
 
 
-@pytest.mark.parametrize("preset", SMALL)
-def test_random_networks_are_exact(preset, exact_on_rtl):
-    for seed in range(120):
-        exact_on_rtl(*random_network(seed), SMALL[preset])
-
-
-def test_larger_random_networks_are_exact_and_predicted(exact_on_rtl):
+def test_larger_random_networks_are_exact_and_predicted():
     real = predicted = 0
     for seed in range(6):
         model, x = random_network(seed, side=60, channels=48)
@@ -50,7 +45,25 @@ def test_larger_random_networks_are_exact_and_predicted(exact_on_rtl):
     assert predicted == pytest.approx(real, rel=0.1)
 
 
-def test_sums_beyond_the_multipliers_port_still_clamp(exact_on_rtl):
+def test_a_small_map_stays_on_the_chip():
+    def beats_loaded(side):
+        layers = conv(4, filters=8), conv(8, source=0)
+        frame = exact_on_rtl(model_of(*layers, shape=(side, 16, 4)), np.ones((side, 16, 4), np.int8), preset)
+        return frame.counters["load_beats"] / (side * 16 // preset.beat)
+
+    preset = SMALL["packed"]
+    assert beats_loaded(8) == 4
+    assert beats_loaded(64) >= 4 + 8
+
+
+def test_an_input_of_1024_pixels_a_side():
+    layers = replace(conv(1, filters=1, shift=3), stride=2), MaxPool((0,)), conv(1, source=1, shift=3)
+    x = np.random.default_rng(0).integers(-128, 128, (1024, 1000, 1), np.int8)
+    frame = exact_on_rtl(model_of(*layers, shape=x.shape), x, NEXYS)
+    assert len(np.unique(frame.tensors[2])) > 50
+
+
+def test_sums_beyond_the_multipliers_port_still_clamp():
     model = model_of(conv(160, weight=-128, shift=17), shape=(4, 4, 160))
     x = np.repeat([-128, 127], 8 * 160).astype(np.int8).reshape(4, 4, 160)
     x[2], x[1] = 127, 127

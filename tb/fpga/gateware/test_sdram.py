@@ -3,7 +3,6 @@
 from contextlib import closing
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from fpga.accelerator import Accelerator
@@ -11,6 +10,7 @@ from fpga.gateware.sdram import Timing
 from fpga.ulx3s.simulation import SdramViolation, SimulatedBoard
 from tb.bench import SEED
 from tb.fpga.boards import TINY, link_to
+from tb.frames import assert_golden
 from tb.networks import random_network
 
 
@@ -18,9 +18,7 @@ from tb.networks import random_network
 def test_frames_are_exact_and_keep_the_rules(seed):
     model, x = random_network(seed)
     with Accelerator(model, "ulx3s", sim=True, preset=TINY) as npu:
-        tensors, golden = npu.run(x, npu.program.maps).tensors, model.run(x)
-    for layer, tensor in tensors.items():
-        np.testing.assert_array_equal(tensor, golden[layer], f"layer {layer}")
+        assert_golden(model, x, npu.run(x, npu.program.maps))
 
 
 @pytest.mark.parametrize(

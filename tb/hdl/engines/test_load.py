@@ -1,5 +1,7 @@
+import cocotb
 import numpy as np
 import pytest
+from cocotb.triggers import RisingEdge
 
 from fpga.compiler.maps import Map
 from golden.format import PIXELS
@@ -20,7 +22,7 @@ def table_load(target, slot, address):
 
 
 def map_load(rng, stored, tables):
-    """A random descriptor, and the byte that it should write to each place."""
+    """A random descriptor, the byte that it should write to each place, and any beats forwarded to it."""
     resample, nibbles = Resample(rng.integers(len(Resample))), int(rng.choice([0, 0, 1, 2, 3]))
     nibbles *= resample is not Resample.PICK
     planes, rows, beats = (range(1, int(rng.integers(2, limit + 1))) for limit in (4, 4, 3))
@@ -29,6 +31,7 @@ def map_load(rng, stored, tables):
     skip = int(rng.integers(period))
 
     box = stored[planes.start : planes.stop, rows.start : rows.stop, BEAT : BEAT * beats.stop]
+    forwarded = np.ascontiguousarray(box).view("<u8").ravel().tolist() * int(rng.random() < 0.3)
     halves = [half for bit, half in enumerate((box & 15, box >> 4)) if nibbles >> bit & 1] or [box]
     box = np.stack(halves, axis=1).reshape(-1, *box.shape[1:])
     box = tables[lookup["slot"]][box] if lookup["table"] else box ^ (lookup["flip"] << 7)
@@ -49,7 +52,17 @@ def map_load(rng, stored, tables):
     fields |= {"planes": len(planes), "base": BASE + plane * PLANE_STRIDE, "row": row, "lane": lane}
     fields |= {"row_stride": ROW_STRIDE, "plane_stride": PLANE_STRIDE, "skew": plane, "nibbles": nibbles}
     fields |= {"phase_stride": PHASE_PLANES * PLANE_STRIDE, "phase_skew": PHASE_PLANES % 4}
-    return fields | {"resample": resample, "skip": skip, "period": period, "lookup": lookup}, expected
+    fields |= {"resample": resample, "skip": skip, "period": period, "lookup": lookup}
+    return fields | {"forwarded": bool(forwarded)}, expected, forwarded
+
+
+async def forward(dut, beats):
+    """Push `beats` as early as there is room, which is long before their descriptors."""
+    for beat in beats:
+        await until(dut, lambda: dut.forwarded_room.value)
+        dut.forwarded_push.value, dut.forwarded_beat.value = 1, beat
+        await RisingEdge(dut.clk)
+        dut.forwarded_push.value = 0
 
 
 @bench
@@ -57,11 +70,12 @@ async def places_every_pixel(dut):
     dut, rng = block_of(dut), generator()
     memory = np.frombuffer(rng.bytes(MAP.offset + MAP.size), np.uint8)
     tables, stored = memory[:768].reshape(3, 256), memory[MAP.offset :].reshape(4, 5, -1)
-    loads, expected = zip(*(map_load(rng, stored, tables) for _ in range(100)), strict=True)
+    loads, expected, forwarded = zip(*(map_load(rng, stored, tables) for _ in range(100)), strict=True)
     setup = [table_load(LoadTarget.LOAD_TABLE, slot, 256 * slot) for slot in (0, 1)]
     setup.append(table_load(LoadTarget.STORE_TABLE, 1, 512))
     await start(dut)
     serve_reads(dut, "port", memory.tobytes(), rng)
+    cocotb.start_soon(forward(dut, [beat for beats in forwarded for beat in beats]))
     events = watch(dut, lambda: True, lambda: [int(pin.value) for pin in (dut.write, dut.pixels, dut.done)])
     entries = watch(dut, lambda: int(dut.store_table.value) & 1, lambda: int(dut.store_table.value))
     done = watch(dut, lambda: dut.done.value, lambda: None)

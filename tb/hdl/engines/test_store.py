@@ -1,14 +1,14 @@
 import cocotb
 import numpy as np
 import pytest
-from cocotb.triggers import RisingEdge
+from cocotb.triggers import ClockCycles, RisingEdge
 
 from hdl.descriptors import Store, pack
 from hdl.dma.bursts import Burst
-from hdl.dma.master import Writer
 from hdl.engines.drain import staging_layout
 from hdl.engines.planes import TableWrite
 from hdl.engines.store import StoreEngine
+from hdl.lib.memory import Fifo
 from tb.bench import bench, block_of, generator, play, receive, send, start, watch
 from tb.hdl.memory import BEAT
 from tb.hdl.rigs import ENGINES, PACKED
@@ -29,7 +29,7 @@ async def streams_the_staged_planes(dut):
         dut, {"write": [*writes, 0], "words": staged.view("<u8")[..., 0], "table_write": [*entries, 0]}, {}, 0
     )
 
-    stores, expected, bursts = [], [], []
+    stores, expected, onward, bursts = [], [], [], []
     for n in range(60):
         base, beats, planes, pairs = (int(rng.integers(*ends)) for ends in ((8,), (1, 5), (1, 6), (2,)))
         lookup = {"table": int(rng.integers(2)), "slot": int(rng.integers(2))}
@@ -37,23 +37,31 @@ async def streams_the_staged_planes(dut):
             [staged[base + c // lanes * 5 :][:beats, c % lanes] for c in range(planes << pairs)]
         )
         channels = tables[lookup["slot"]][channels] if lookup["table"] else channels
-        expected += (
+        words = (
             (channels[0::2] & 15 | channels[1::2] << 4 if pairs else channels).view("<u8").ravel().tolist()
         )
+        expected += words
+        onward += words * (forward := int(rng.integers(2)))
         destination = {"address": 4096 * n, "beats": beats, "rows": 1, "planes": planes, "plane_stride": 64}
         fields = {"beats": beats, "planes": planes, "base": base, "plane_stride": 5, "pairs": pairs}
-        stores.append(pack(Store, fields | {"destination": destination, "lookup": lookup}))
+        stores.append(
+            pack(Store, fields | {"destination": destination, "lookup": lookup, "forward": forward})
+        )
         bursts += [
             {"address": 4096 * n + 64 * p, "beats": beats, "last": p == planes - 1} for p in range(planes)
         ]
 
     pushed = watch(dut, lambda: dut.push.value, lambda: int(dut.beat.value))
+    forwarded = watch(dut, lambda: dut.forward_push.value, lambda: int(dut.forward_beat.value))
     cocotb.start_soon(send(dut, "i", stores, rng))
     listed = cocotb.start_soon(receive(dut, "o", len(bursts), rng))
+    dut.room.value, dut.forward_room.value = 1, 0
+    await ClockCycles(dut.clk, 300)
+    assert not forwarded, "beats were forwarded with no room for them"
     while len(pushed) < len(expected):
-        dut.room.value = bool(rng.random() < 0.6)
+        dut.room.value, dut.forward_room.value = (bool(rng.random() < 0.7) for _ in range(2))
         await RisingEdge(dut.clk)
-    assert pushed == expected
+    assert (pushed, forwarded) == (expected, onward)
     assert await listed == [pack(Burst, each) for each in bursts]
 
 
@@ -62,6 +70,6 @@ def test_streams_the_staged_planes():
     ENGINES.simulate("store", streams_the_staged_planes)
 
 
-def test_the_writer_has_room_for_the_beats_under_way():
-    room_latency = 2
-    assert StoreEngine.LATENCY + room_latency <= Writer.SLACK
+def test_the_queues_have_room_for_the_beats_under_way():
+    room_latency, forwarding_registers = 2, 2
+    assert StoreEngine.LATENCY + room_latency + forwarding_registers <= Fifo.SLACK

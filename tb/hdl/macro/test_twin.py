@@ -1,6 +1,5 @@
 """Whole models on the imc preset, against the noiseless macro model."""
 
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +7,6 @@ import pytest
 
 from fpga.compiler import compile_model
 from fpga.compiler.timing import predict
-from fpga.driver import Driver
-from fpga.links.verilator import VerilatorLink
 from golden.darknet import load_darknet
 from golden.errors import InputError
 from golden.macro.build import quantize_for_macros
@@ -18,6 +15,7 @@ from golden.quantization import Job, Ranges, observe
 from golden.quantization.arithmetic import DEFAULT
 from golden.starter import CFG, showcase
 from hdl.preset import MacroTwin, load_preset
+from tb.frames import exact_on_rtl
 from tb.golden.networks import MIXED, noise, write_mixed
 
 IMC = load_preset("imc")
@@ -28,14 +26,11 @@ def on_macros(graph, images, macro):
 
 
 def check(model, image, preset=IMC):
-    x, _ = model.prepare(image)
-    program, golden = compile_model(model, preset), model.run(x)
-    with closing(VerilatorLink(preset)) as link:
-        frame = Driver(link, program).run(x, program.maps)
-    for layer, tensor in frame.tensors.items():
-        np.testing.assert_array_equal(tensor, golden[layer], f"layer {layer}")
-        assert len(np.unique(tensor)) > 2
-    assert predict(preset, program.descriptors)[0] == pytest.approx(frame.counters["cycles"], rel=0.01)
+    frame = exact_on_rtl(model, model.prepare(image)[0], preset)
+    assert all(len(np.unique(tensor)) > 2 for tensor in frame.tensors.values())
+    assert predict(preset, compile_model(model, preset).descriptors)[0] == pytest.approx(
+        frame.counters["cycles"], rel=0.01
+    )
 
 
 @pytest.fixture(scope="module")
