@@ -26,9 +26,9 @@ from hdl.core import Core
 from hdl.lib.block import Block
 from hdl.preset import Preset
 
-SDRAM_LEAD_NS = 3.1
-"""The SDRAM's clock is this much early. It centres read data on the pads' registers if the way out
-and back takes 5 ns, and leaves the chip 3 ns to hold its inputs."""
+SDRAM_LEAD_NS = 3.9
+"""The SDRAM's clock is this much early. At 90 MHz it centres read data on the pads' registers if the
+way out and back takes 5 ns. The chip's inputs are held for as long."""
 
 _RESET_CYCLES = 4
 
