@@ -1,15 +1,17 @@
 """Reading users' text, and writing outputs so that a failure leaves the earlier ones whole."""
 
 import os
-import shutil
 import tempfile
+import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from golden.errors import InputError
+from golden.errors import InputError, require, within
 
 MAX_TEXT_BYTES = 1 << 30
+MAX_TOML_BYTES = 1 << 20
 
 
 def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
@@ -20,6 +22,24 @@ def read_text(path: Path, *, limit: int = MAX_TEXT_BYTES) -> str:
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def _in_lower_case(table: dict[str, Any]) -> dict[str, Any]:
+    lowered: dict[str, Any] = {}
+    for key, value in table.items():
+        require(key.lower() not in lowered, f"{key.lower()} is given twice")
+        lowered[key.lower()] = _in_lower_case(value) if isinstance(value, dict) else value
+    return lowered
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The table in a TOML file, with all its keys in lower case."""
+    text = read_text(path, limit=MAX_TOML_BYTES)
+    with within(path):
+        try:
+            return _in_lower_case(tomllib.loads(text))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"not TOML ({error})") from None
 
 
 @contextmanager
@@ -57,6 +77,11 @@ def new_folder(path: Path, *, owned: tuple[str, ...]) -> Iterator[Path]:
     with _scratch_beside(path) as scratch:
         (scratch / "new").mkdir()
         yield scratch / "new"
-        if path.exists():
-            shutil.move(path, scratch / "old")
-        (scratch / "new").rename(path)
+        try:
+            with suppress(FileNotFoundError):
+                path.rename(scratch / "old")
+            (scratch / "new").rename(path)
+        except BaseException:
+            if (scratch / "old").exists() and not path.exists():
+                (scratch / "old").rename(path)
+            raise

@@ -1,5 +1,6 @@
 """From an image file to a network's input, and from the input's pixels back to the image's."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ ImageSource = Path | str | np.ndarray
 SUFFIXES = (".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 MAX_PIXELS = 120_000_000
 LETTERBOX_GREY = 0.5
+
+logging.getLogger("PIL").addHandler(logging.NullHandler())  # It logs some faults before it raises them.
 
 
 class Resize(StrEnum):

@@ -1,14 +1,13 @@
 """The one parameter object of the core. A preset is a TOML file; ``hdl/presets`` holds the named ones."""
 
 import re
-import tomllib
 import zlib
 from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, get_args
 
 from golden.errors import InputError, require, within
-from golden.files import read_text
+from golden.files import read_toml
 from golden.macro.geometry import ROWS, Macro
 from hdl.array.requant import SATURATED_BITS, slices_for
 from hdl.array.winograd import POSITIONS, TILE, WINDOW
@@ -149,10 +148,8 @@ def _check(key: str, value: Any, allowed: Any) -> None:
 
 def _from_table(kind: Any, table: Any, **given: Any) -> Any:
     keys = {key.name: key for key in fields(kind) if key.name not in given}
-    for written, value in table.items():
-        name = written.lower()
-        require(name in keys, f"unknown key {written}; the keys are {', '.join(keys)}")
-        require(name not in given, f"{name} is given twice")
+    for name, value in table.items():
+        require(name in keys, f"unknown key {name}; the keys are {', '.join(keys)}")
         value = value.lower() if isinstance(value, str) else value
         if is_dataclass(part := (*get_args(keys[name].type), keys[name].type)[0]):  # X, or X | None
             require(isinstance(value, dict), f"{name} must be a table")
@@ -171,10 +168,6 @@ def load_preset(name_or_path: str | Path) -> Preset:
         path.suffix.lower() == ".toml",
         f"unknown preset {name_or_path}; give a .toml file or one of {', '.join(NAMES)}",
     )
-    text = read_text(path, limit=1 << 20)
+    table = read_toml(path)
     with within(path):
-        try:
-            table = tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(str(error)) from None
         return _from_table(Preset, table, name=re.sub(r"[^\w-]", "_", path.stem, flags=re.ASCII))

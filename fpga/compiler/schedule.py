@@ -44,8 +44,10 @@ class PassSchedule:
         if not following.takes_from(self.tiling):
             return None
         lease = self._queues.activations.take_beside(own.lease, following.work, following.region_words)
+        if lease is None:
+            return None
         whole = following.row_ranges[0], following.column_ranges[0]
-        return lease and Region(following, self._queues, lease, *whole, kept=self._work.output)
+        return Region(following, self._queues, lease, *whole, kept=self._work.output)
 
     def _weights(self, groups: range) -> dict[WeightTarget, Lease]:
         kernels, tiling = self._kernels, self.tiling

@@ -1,13 +1,12 @@
 """The technology file: every physical constant of the macro model, with its source."""
 
 import math
-import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from golden.errors import InputError, require, within
-from golden.files import read_text
+from golden.errors import require, within
+from golden.files import read_toml
 
 DEFAULT = Path(__file__).with_name("65nm.toml")
 
@@ -51,18 +50,13 @@ CONSTANTS = tuple(key.name for key in fields(Technology) if key.name != "sources
 
 
 def _entries(path: Path) -> dict[str, tuple[Any, str]]:
-    try:
-        table = tomllib.loads(read_text(path, limit=1 << 20))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}") from None
+    table = read_toml(path)
     entries: dict[str, tuple[Any, str]] = {}
     with within(path):
         require(table, "names no constant")
-        for written, entry in table.items():
-            name = written.lower()
-            require(name in CONSTANTS, f"unknown constant {written}; they are {', '.join(CONSTANTS)}")
-            require(name not in entries, f"{name} is given twice")
-            parts = {k.lower(): v for k, v in entry.items()} if isinstance(entry, dict) else {"value": entry}
+        for name, entry in table.items():
+            require(name in CONSTANTS, f"unknown constant {name}; they are {', '.join(CONSTANTS)}")
+            parts = entry if isinstance(entry, dict) else {"value": entry}
             require(parts.keys() - {"source"} == {"value"}, f"{name} takes a value and perhaps a source")
             entries[name] = parts["value"], str(parts.get("source", "assumed"))
     return entries

@@ -1,6 +1,5 @@
 """What a piece of hardware computes: widths, kinds of scale, rounding and overflow."""
 
-import tomllib
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any, get_type_hints
 
 import numpy as np
 
-from golden.errors import InputError, require, within
-from golden.files import read_text
+from golden.errors import require, within
+from golden.files import read_toml
 from golden.requant import MAX_MULTIPLIER_BITS, MAX_SHIFT, Rounding
 
 
@@ -151,12 +150,8 @@ def load_arithmetic(name: str) -> Arithmetic:
         return PRESETS[name]
     path = Path(name)
     require(path.is_file(), f"{name}: neither a file nor one of {', '.join(PRESETS)}")
-    text = read_text(path, limit=1 << 20)
+    settings = read_toml(path)
     with within(path):
-        try:
-            settings = tomllib.loads(text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
-            raise InputError(f"not TOML ({error})") from None
         base = str(settings.pop("base", "default")).lower()
         require(base in PRESETS, f"base must be one of {', '.join(PRESETS)}, not {base!r}")
         return replace(PRESETS[base], **{key: _setting(key, value) for key, value in settings.items()})
