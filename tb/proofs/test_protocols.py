@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 
 from hdl.dma.axi import PAGE_BYTES
 from hdl.dma.bursts import Bursts, Run
-from hdl.dma.master import AddressChannel, Writer
+from hdl.dma.master import OUTSTANDING, AddressChannel, Reader, Writer
 from hdl.lib.loops import Job, fork
 from hdl.lib.memory import Fifo
 from hdl.lib.pipeline import reg
@@ -89,6 +89,38 @@ def test_addresses_hold_stay_within_a_page_and_stay_in_the_workspace(tmp_path):
         return runs_into(m, free, dut.i), holds, dut.avalid & (end == base + size)
 
     prove(Claim(describe, offer=1, run=Run, halt=1, ready=1, response=1), tmp_path, depth=24)
+
+
+def test_each_read_beat_reaches_the_client_that_asked_for_it(tmp_path):
+    """Each client has an address of its own. The memory answers in order, with the client as data."""
+
+    def describe(m, free):
+        m.submodules.dut = dut = Reader(PRESET, clients=2)
+        bus, holds = dut.bus, []
+        m.submodules.asked = asked = Fifo("asked", 2, depth=OUTSTANDING)
+        second = counter(m, "second", bus.rvalid & asked.o.payload[1], 1)
+        m.d.comb += [
+            *(dut.guard.size.eq(-1), dut.guard.halt.eq(free.halt), dut.give_way.eq(free.give_way)),
+            bus.arready.eq(free.ready),
+            asked.push.eq(bus.arvalid & free.ready),
+            asked.entry.eq(Cat(bus.araddr // PRESET.beat == 2, bus.arlen[0])),
+            *(bus.rvalid.eq(asked.o.valid & free.answer), bus.rdata.eq(asked.o.payload[0])),
+            *(bus.rlast.eq(second == asked.o.payload[1]), asked.o.ready.eq(bus.rvalid & bus.rlast)),
+        ]
+        for n, client in enumerate(dut.clients):
+            request = client.bursts
+            with m.If(~request.valid | request.ready):
+                m.d.sync += [request.valid.eq(free.offer[n]), request.payload.beats.eq(1 + free.long[n])]
+            m.d.comb += request.payload.address.eq(2 * n * PRESET.beat)
+            due = reg(m, f"due_{n}", bus.rvalid & (asked.o.payload[0] == n), cycles=2)
+            holds += [client.valid == due, ~client.valid | (client.beat == n)]
+        holds += [bus.rready, held(m, bus.arvalid, free.ready, bus.araddr, bus.arlen)]
+        holds.append(~(dut.guard.idle & (bus.arvalid | asked.o.valid)))
+        both = [counter(m, f"got_{n}", client.valid, 2) == 2 for n, client in enumerate(dut.clients)]
+        return [], holds, Cat(both).all()
+
+    flags = dict.fromkeys(["halt", "give_way", "ready", "answer"], 1)
+    prove(Claim(describe, offer=2, long=2, **flags), tmp_path, depth=24)
 
 
 def test_write_data_holds_and_ends_where_its_address_says(tmp_path):
