@@ -3,7 +3,7 @@ BIN := .venv/bin
 DEMO := build/demo
 BOARD ?= nexys-a7
 
-.PHONY: demo test lint sim soak bench bitstream
+.PHONY: demo test lint sim soak coverage mutation bench bitstream
 
 demo: .venv/installed
 	$(BIN)/python -m golden.starter -o $(DEMO)/starter
@@ -26,7 +26,13 @@ sim: .venv/installed-for-tests
 	SEED=$(SEED) WAVES=$(WAVES) $(BIN)/pytest -q -n auto --dist worksteal -m sim $(if $(T),-k "$(T)")
 
 soak: .venv/installed-for-tests
-	$(BIN)/python -m tb.soak $(if $(SEED),--seed $(SEED))
+	$(BIN)/python -m tb.soak $(if $(SEED),--seed $(SEED)) $(SOAK)
+
+coverage: .venv/installed-for-tests
+	$(BIN)/python -m tb.strength.coverage
+
+mutation: .venv/installed-for-tests
+	$(BIN)/python -m tb.strength.mutation $(if $(SEED),--seed $(SEED))
 
 bench: .venv/installed-for-tests
 	$(BIN)/python -m fpga.bench $(B)
