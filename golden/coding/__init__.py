@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from golden.coding.auto import search_levels
+from golden.coding.balance import with_gains
 from golden.coding.tables import build, optimal
 from golden.coding.tensors import hidden, sample
 from golden.errors import require, within
 from golden.levels import Levels, Method, find_method, fit, level_count
 from golden.model import Model
-from golden.quantization import Job
+from golden.quantization import Job, observe
 from golden.quantization.arithmetic import DEFAULT
 
 __all__ = ["AUTO", "OPTIMAL", "hidden", "quantize_coded", "with_levels"]
@@ -31,19 +33,25 @@ def quantize_coded(job: Job, bits: int | Mapping[int, int], method: str | Method
         level_count(width)
     function = None if method in (AUTO, OPTIMAL) else find_method(method)
     require(job.images, "fitting levels needs calibration images: give --calib")
-    plan, samples = job.plan(), sample(job.graph, widths, job.images)
-    if method == AUTO:
-        # Given scales were made for the given weights.
-        graph, levels = search_levels(job.graph, job.images, samples, widths, refit=not plan.fixed)
-        plan = (job := replace(job, graph=graph)).plan()
-    else:
-        levels = {}
-        for index, width in widths.items():
-            with within(f"layer {index}"):
-                levels[index] = fit(samples[index], width, function or optimal(job, plan, index))
     name = method if isinstance(method, str) else getattr(method, "__name__", "function")
     record = {"method": name, "bits": {str(index): width for index, width in widths.items()}}
+    if method == AUTO:
+        return _searched(job, widths, record)
+    plan, samples, levels = job.plan(), sample(job.graph, widths, job.images), {}
+    for index, width in widths.items():
+        with within(f"layer {index}"):
+            levels[index] = fit(samples[index], width, function or optimal(job, plan, index))
     return build(job, plan, levels, {**job.record, "coding": record})
+
+
+def _searched(job: Job, widths: Mapping[int, int], record: dict[str, Any]) -> Model:
+    # Given scales were made for the given weights.
+    graph, levels, gains = search_levels(job.graph, job.images, widths, adapt=not job.plan().fixed)
+    record = record | {"gains": {str(index): each.tolist() for index, each in gains.items()}}
+    provenance = {**job.record, "coding": record}
+    statistics = observe(with_gains(job.graph, provenance), job.images) if gains else job.statistics
+    job = replace(job, graph=graph, statistics=statistics)
+    return build(job, job.plan(), levels, provenance)
 
 
 def with_levels(job: Job, levels: Mapping[int, Levels]) -> Model:

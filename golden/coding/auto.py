@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from golden.coding.balance import best_gains, can_balance
 from golden.coding.refit import can_refit, refitted
 from golden.coding.tensors import stored
 from golden.coding.trial import Trial
@@ -21,39 +23,57 @@ MAX_IMAGES = 64
 
 _EMPHASES = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
 _GAINS = (0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06)
+_MAX_BALANCED_BITS = 5  # finer codes gain less from balancing than the weights lose
 _PINNED = 1e4  # a point this much heavier than all others together keeps a level to itself
 
 
+class Choice(NamedTuple):
+    """The network that `levels` are for. `gains` holds the channel gains of the layers that have any."""
+
+    graph: Graph
+    levels: dict[int, Levels]
+    gains: dict[int, np.ndarray]
+
+
 def search_levels(
-    graph: Graph,
-    images: Sequence[ImageSource],
-    samples: Mapping[int, Samples],
-    widths: Mapping[int, int],
-    *,
-    refit: bool,
-) -> tuple[Graph, dict[int, Levels]]:
-    """Levels for the convolutions in `widths`, first to last, and the network that they are for.
+    graph: Graph, images: Sequence[ImageSource], widths: Mapping[int, int], *, adapt: bool
+) -> Choice:
+    """Levels for the convolutions in `widths`, first to last.
 
     Each layer's candidates are tried in the float network, with the layers before it already coded,
     so a layer can make up for what those have lost. The one that moves the outputs least wins. With
-    `refit`, later convolutions are fitted to what they then read, where that helps.
+    `adapt`, channels are balanced and later convolutions are fitted to what they read, where that helps.
     """
-    makers, chosen = {stored(graph, index): index for index in widths}, {}
-    affected = graph.downstream(set(makers)) if refit else set()
+    makers, levels, gains = {stored(graph, index): index for index in widths}, {}, {}
+    affected = graph.downstream(set(makers)) if adapt else set()
     with threadpool_limits(1):
         exact = trial = Trial.start(graph, images[:: -(-len(images) // MAX_IMAGES)])
         for position, layer in enumerate(progress(graph.layers, "choosing levels", unit="layer")):
             if isinstance(layer, Conv) and layer.inputs[0] in affected:
-                trial = _refit(trial, exact, layer)
+                trial = _refit(trial, exact)
             trial, exact = trial.advanced(), exact.advanced()
-            if (index := makers.get(position)) is not None:
-                chosen[index] = _choose(trial, samples[index], widths[index])
-                trial = trial.coded(chosen[index])
-    return trial.graph, chosen
+            if (index := makers.get(position)) is None:
+                continue
+            if adapt and (found := _gains(trial, exact, index, widths[index])) is not None:
+                gains[index], trial, exact = found, trial.scaled(index, found), exact.scaled(index, found)
+            levels[index] = _choose(trial, Samples.of(exact.tensors(position)), widths[index])
+            trial = trial.coded(levels[index])
+    return Choice(trial.graph, levels, gains)
 
 
-def _refit(trial: Trial, exact: Trial, layer: Conv) -> Trial:
-    """`trial` with its next `layer` refitted, if a fit to half of the images does better on the others."""
+def _gains(trial: Trial, exact: Trial, index: int, bits: int) -> np.ndarray | None:
+    """Gains for the channels of the present tensor, if they do better than none under K-means."""
+    if bits > _MAX_BALANCED_BITS or not can_balance(trial.graph, index):
+        return None
+    tensors = exact.tensors(exact.position)
+    gains = best_gains(tensors, bits)
+    plain, scaled = (_emphasized(Samples.of(x * each for x in tensors), bits, 0) for each in (1, gains))
+    return gains if trial.scaled(index, gains).coded(scaled).distance < trial.coded(plain).distance else None
+
+
+def _refit(trial: Trial, exact: Trial) -> Trial:
+    """`trial` with its next layer refitted, if a fit to half of the images does better on the others."""
+    layer = trial.graph.of_type(Conv)[trial.position + 1]
     coded, wanted = (each.tensors(layer.inputs[0]) for each in (trial, exact))
     if len(coded) < 2 or not can_refit(layer, coded):
         return trial

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from golden.coding.balance import balanced
 from golden.coding.distance import Target
 from golden.graph import Graph, Tensors
 from golden.images import ImageSource
@@ -51,6 +52,11 @@ class Trial:
         at = self.position
         states = [state | {at: levels.quantize(state[at]).astype(np.float32)} for state in self.states]
         return replace(self, states=states)
+
+    def scaled(self, index: int, gains: np.ndarray) -> "Trial":
+        """With `gains` on the channels of convolution `index`, of which the present tensor is made."""
+        states = [state | {self.position: state[self.position] * gains} for state in self.states]
+        return replace(self, graph=balanced(self.graph, index, gains), states=states)
 
     def with_next(self, layer: Layer) -> "Trial":
         """With `layer` in place of the one after `position`."""

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from golden.cli import Outcome
-from golden.commands.eval import add_dataset_options, dataset_from, positive
+from golden.cli import Outcome, positive
+from golden.commands.eval import add_dataset_options, dataset_from
 from golden.errors import InputError, require, within
 from golden.evaluation import Detector, Sample, evaluate
 from golden.files import new_file
@@ -72,9 +72,9 @@ def _network(args: argparse.Namespace, model: Model, notes: list[str]) -> Graph:
         )
         return dequantized(model)
     network = load_network(args.net, args.weights, onnx=OnnxOptions.behind(model.graph))
+    ours = describe_network(args.net, network)["sha256"]
     with within(args.net):
         network = aligned(network, model)
-    ours = describe_network(args.net, network)["sha256"]
     if model.provenance.get("network", {}).get("sha256", ours) != ours:
         notes.append(f"The weights of {args.net.name} are not those that the model was made from.")
     return network

@@ -193,7 +193,9 @@ def _samples(report: Report) -> Iterator[Element]:
 
 def _settings(record: Mapping[str, Any], prefix: str = "") -> Iterator[list[Child]]:
     for key, value in record.items():
-        if isinstance(value, Mapping):
+        if key == "gains":
+            yield [prefix + key, f"on the channels of layers {', '.join(value)}" if value else "none"]
+        elif isinstance(value, Mapping):
             yield from _settings(value, f"{prefix}{key}.")
         elif value is not None and value != []:
             yield [prefix + key, ", ".join(map(str, value)) if isinstance(value, list) else str(value)]

@@ -5,6 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from golden.coding.balance import with_gains
 from golden.curves import Curve
 from golden.errors import require
 from golden.graph import Graph
@@ -57,8 +58,9 @@ def dequantized(model: Model) -> Graph:
 
 
 def aligned(network: Graph, model: Model) -> Graph:
-    """`network` with the model's preprocessing and names, once it is seen to have the model's tensors."""
+    """`network` with the model's preprocessing, names and channel gains, if it has the model's tensors."""
     ours = model.graph
     shapes = [[graph.shape(index) for index in range(-1, len(graph.layers))] for graph in (network, ours)]
     require(shapes[0] == shapes[1], "its layers are not the model's; give the network that was quantized")
+    network = with_gains(network, model.provenance)
     return replace(network, resize=ours.resize, names=ours.names, normalization=ours.normalization)

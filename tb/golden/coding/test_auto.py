@@ -5,6 +5,8 @@ import pytest
 
 from golden.coding import quantize_coded
 from golden.coding.distance import Target
+from golden.quantization import choose_images
+from golden.starter import write_starter
 
 
 def distance(model, job, images):
@@ -16,13 +18,12 @@ def distance(model, job, images):
     return total
 
 
-def test_auto_beats_the_plain_methods_on_unseen_images(starter_job, starter_samples):
-    images = [sample.image for sample in starter_samples]
-    auto, *others = (
-        quantize_coded(starter_job, {0: 2, 2: 2}, method) for method in ("auto", "bskmq", "kmeans")
-    )
+def test_auto_beats_the_plain_methods_on_unseen_images(starter_job, tmp_path):
+    files = write_starter(tmp_path / "more", calibration=16, test=24)  # On fewer, one object decides.
+    job, images = replace(starter_job, images=choose_images(files.calib)), choose_images(files.test)
+    auto, *others = (quantize_coded(job, {0: 2, 2: 2}, method) for method in ("auto", "bskmq", "kmeans"))
     assert all(len(layer.output.levels or ()) <= 4 for layer in auto.convolutions.values())
-    assert distance(auto, starter_job, images) < min(distance(each, starter_job, images) for each in others)
+    assert distance(auto, job, images) < min(distance(each, job, images) for each in others)
 
 
 def test_auto_takes_signed_layers_mixed_widths_and_a_network_without_heads(mixed_job):

@@ -44,7 +44,7 @@ def test_it_takes_two_samples_for_each_weight():
     assert can_refit(conv(), [INPUTS[0][:8, :9]]) and not can_refit(conv(), [INPUTS[0][:8, :8]])
 
 
-def test_only_auto_changes_weights_and_only_after_a_coded_layer(starter_job):
+def test_only_auto_changes_weights_and_only_from_a_coded_layer_on(starter_job):
     job = replace(starter_job, images=starter_job.images[:2])
     plain = job.quantize().convolutions
 
@@ -55,4 +55,4 @@ def test_only_auto_changes_weights_and_only_after_a_coded_layer(starter_job):
         }
 
     assert not changed("kmeans")
-    assert min(changed("auto")) > 4
+    assert min(changed("auto")) >= 4
