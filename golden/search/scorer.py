@@ -1,7 +1,7 @@
 """Scoring one plan after another, computing only the layers that a change reaches."""
 
 import math
-import os
+import mmap
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -53,21 +53,25 @@ class _Store:
             needed <= shutil.disk_usage(folder).free,
             f"the search needs {needed / 1e9:.1f} GB in {folder}; set TMPDIR, or use --limit",
         )
+        file.truncate(needed)
 
-    def _offset(self, index: int, image: int, copy: int) -> int:
-        return (copy * self._images + image) * self._stride + self._spans[index][0]
+    def _span(self, index: int, image: int, copy: int) -> slice:
+        start, size = self._spans[index]
+        start += (copy * self._images + image) * self._stride
+        return slice(start, start + size)
+
+    def _mapped(self) -> mmap.mmap:
+        """Forked workers share the file's position, so they cannot seek. Brief maps keep memory flat."""
+        return mmap.mmap(self._file.fileno(), 0)
 
     def read(self, index: int, image: int, dtype: np.dtype) -> np.ndarray:
-        content = os.pread(
-            self._file.fileno(), self._spans[index][1], self._offset(index, image, self._kept[index])
-        )
+        with self._mapped() as stored:
+            content = stored[self._span(index, image, self._kept[index])]
         return np.frombuffer(content, dtype).reshape(self._graph.shape(index))
 
     def write(self, index: int, image: int, tensor: np.ndarray) -> None:
-        written = os.pwrite(
-            self._file.fileno(), tensor.tobytes(), self._offset(index, image, 1 - self._kept[index])
-        )
-        require(written == tensor.size, f"{tempfile.gettempdir()} is full")
+        with self._mapped() as stored:
+            stored[self._span(index, image, 1 - self._kept[index])] = tensor.tobytes()
 
     def keep(self, indices: set[int]) -> None:
         for index in indices.intersection(self.indices):

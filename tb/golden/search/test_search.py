@@ -54,6 +54,12 @@ def test_reused_layers_give_the_score_of_a_fresh_run(job, starter_samples, arith
                 kept = candidate
 
 
+def test_a_search_needs_no_call_that_windows_lacks(job, starter_samples, tmp_path, monkeypatch):
+    for name in ("pread", "pwrite", "fork", "symlink"):
+        monkeypatch.delattr(f"os.{name}")
+    assert search(job, starter_samples[:1], SCORING, str(tmp_path / "history"), 3).trials == 3
+
+
 def test_only_the_layers_after_a_change_are_computed(job, starter_samples):
     space = Space(job, job.plan())
     with tempfile.TemporaryFile() as file:
