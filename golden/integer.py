@@ -198,9 +198,3 @@ class IntRoute(Route):
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
         parts = zip(self.tables, self.parts(*inputs), strict=True)
         return np.concatenate([look_up(table, x).view(self.output.dtype) for table, x in parts], axis=-1)
-
-
-def rescaling_table(source: Format, target: Format) -> np.ndarray | None:
-    """The table that takes bytes of `source` to the nearest of `target`, or None if it would change none."""
-    table = target.quantize((source.byte_values.astype(np.float64) - source.zero_point) * source.scale)
-    return None if np.array_equal(table, source.byte_values) else table

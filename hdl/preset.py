@@ -10,7 +10,7 @@ from golden.errors import InputError, require, within
 from golden.files import read_toml
 from golden.macro.geometry import ROWS, Macro
 from hdl.array.requant import SATURATED_BITS, slices_for
-from hdl.array.winograd import POSITIONS, TILE, WINDOW
+from hdl.array.winograd import POSITIONS, TILE
 from hdl.lib.dsp import FAMILIES, Family
 from hdl.lib.memory import RAM_STYLES
 
@@ -125,10 +125,6 @@ class Preset:
     def blocks(self) -> int:
         """Parts in which a group of `outputs` channels passes the requantizers."""
         return self.outputs // self.requant_channels
-
-    @property
-    def activation_bytes(self) -> int:
-        return self.activation_words * WINDOW * self.beat * self.inputs
 
     @property
     def fingerprint(self) -> int:

@@ -9,8 +9,7 @@ from pathlib import Path
 from fpga.boards import BITSTREAM, Implementation, add_board_options, build_folder, chosen_preset
 from fpga.ulx3s import build as open_flow
 from fpga.vivado import project as vivado_flow
-from golden.cli import Outcome
-from golden.commands.eval import positive
+from golden.cli import Outcome, positive
 from golden.files import new_folder
 from hdl.verilog import write_files
 

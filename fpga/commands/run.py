@@ -9,9 +9,8 @@ from fpga.boards import add_link_options, chosen_preset
 from fpga.compiler import compile_model
 from fpga.driver import Driver
 from fpga.profile import PLOT_SUFFIXES, plot_roofline, speed, stage_rows, table
-from golden.cli import Outcome
+from golden.cli import Outcome, positive
 from golden.commands import run as golden_run
-from golden.commands.eval import positive
 from golden.diagnose.difference import compare_tensors
 from golden.errors import require
 from golden.layers import IMAGE

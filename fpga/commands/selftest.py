@@ -6,8 +6,7 @@ from contextlib import closing
 from fpga.accelerator import open_link
 from fpga.boards import add_link_options, chosen_preset
 from fpga.selftest import self_test
-from golden.cli import Outcome
-from golden.commands.eval import positive
+from golden.cli import Outcome, positive
 
 _SIMULATED_BYTES = 1 << 14
 

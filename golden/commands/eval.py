@@ -7,7 +7,7 @@ from pathlib import Path
 
 from golden.boxes import SCORE_THRESHOLD
 from golden.cfg import read_names
-from golden.cli import Outcome
+from golden.cli import Outcome, positive
 from golden.commands.run import add_detection_options
 from golden.diagnose.formats import Storage, add_storage_arguments, read_heads, storage_from
 from golden.errors import InputError, require, within
@@ -26,13 +26,6 @@ from golden.evaluation.dataset import has_objects
 from golden.graph import NO_HEAD, Graph
 from golden.model import Model
 from golden.network import add_network_options, is_network, network_from, refuse_network_options
-
-
-def positive(text: str) -> int:
-    """A flag's value of 1 or more."""
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text} is less than 1")
-    return int(text)
 
 
 def add_dataset_options(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from golden.boxes import NMS_THRESHOLD, SCORE_THRESHOLD
-from golden.cli import Outcome
+from golden.cli import Outcome, fraction
 from golden.draw import draw, picture_path, save_picture
 from golden.dump import write_dump
 from golden.errors import require
@@ -16,14 +16,6 @@ from golden.layers import IMAGE
 from golden.model import Model
 
 TOP_CLASSES = 5
-
-
-def fraction(text: str) -> float:
-    """A flag's value between 0 and 1."""
-    value = float(text)
-    if not 0 <= value <= 1:
-        raise argparse.ArgumentTypeError(f"{text} does not lie between 0 and 1")
-    return value
 
 
 def add_detection_options(parser: argparse.ArgumentParser, threshold: float) -> None:

@@ -4,9 +4,8 @@ import argparse
 from dataclasses import asdict
 from pathlib import Path
 
-from golden.cli import Outcome
-from golden.commands.eval import add_dataset_options, dataset_from, positive
-from golden.commands.run import fraction
+from golden.cli import Outcome, fraction, positive
+from golden.commands.eval import add_dataset_options, dataset_from
 from golden.errors import require
 from golden.evaluation import evaluate
 from golden.quantization.multipliers import multipliers_of, write_multipliers

@@ -10,8 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from golden.cli import Outcome
-from golden.commands.eval import positive
+from golden.cli import Outcome, positive
 from golden.errors import InputError, require
 from golden.evaluation import METRICS, load_dataset
 from golden.files import new_folder

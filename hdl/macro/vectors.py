@@ -14,14 +14,6 @@ def as_number(values: np.ndarray, width: int) -> int:
     return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
 
 
-def random_ramp(chance: np.random.Generator, bits: int, cells: int) -> Ramp:
-    """A ramp of uneven steps around zero."""
-    heights = np.sort(chance.choice(cells, (1 << bits) - 1, replace=False)) + 1
-    start, gain = int(chance.integers(cells // 3, 2 * cells // 3)), int(chance.integers(1, 6))
-    levels = (np.append(0, heights) - start) * gain
-    return Ramp(gain, start, tuple(np.diff(heights, prepend=0).tolist()), tuple(levels.tolist()))
-
-
 def random_conversion(chance: np.random.Generator, macro: Macro, ramp: Ramp) -> tuple[Macro, np.ndarray]:
     """`macro` with any input width and mode, and inputs whose sums spread over the ramp if they can."""
     mode = list(InputMode)[chance.integers(len(InputMode))]

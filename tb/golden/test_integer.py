@@ -5,7 +5,7 @@ import pytest
 
 from golden.exact import FloatRequant
 from golden.format import Format
-from golden.integer import IntConv, IntRoute, rescaling_table
+from golden.integer import IntConv, IntRoute
 from golden.requant import Requant, Rounding
 
 
@@ -90,8 +90,8 @@ def test_the_table_comes_last_and_is_indexed_by_the_byte():
 
 def test_a_route_rescales_across_signedness():
     source, target = Format(0.5, 0, False), Format(1.0, -100, True)
-    assert rescaling_table(target, target) is None
-    route = IntRoute((0, 1), tables=(rescaling_table(source, target), None), output=target)
+    table = target.quantize(source.dequantize(source.byte_values))
+    route = IntRoute((0, 1), tables=(table, None), output=target)
     joined = route.forward(np.array([[[0, 254]]], np.uint8), np.array([[[-7]]], np.int8))
     assert joined.dtype == np.int8
     assert joined.ravel().tolist() == [-100, 27, -7]

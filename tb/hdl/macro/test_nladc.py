@@ -15,12 +15,20 @@ from golden.requant import wrap_to
 from hdl.macro.nladc import MAGNITUDE_BITS, Nladc
 from hdl.macro.readout import CODE_BITS
 from hdl.macro.table import TableFault
-from hdl.macro.vectors import as_number, random_conversion, random_ramp
+from hdl.macro.vectors import as_number, random_conversion
 from tb.bench import generator, simulate, start
 
 pytestmark = pytest.mark.sim
 ROWS, COLUMNS, LANES = 256, 128, 12  # The last beat is not full.
 IDEAL = Chip(without=list(Effect))
+
+
+def random_ramp(chance, bits, cells):
+    """A ramp of uneven steps around zero."""
+    heights = np.sort(chance.choice(cells, (1 << bits) - 1, replace=False)) + 1
+    start, gain = int(chance.integers(cells // 3, 2 * cells // 3)), int(chance.integers(1, 6))
+    levels = (np.append(0, heights) - start) * gain
+    return Ramp(gain, start, tuple(np.diff(heights, prepend=0).tolist()), tuple(levels.tolist()))
 
 
 def bits_of(signal):
