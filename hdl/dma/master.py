@@ -8,7 +8,7 @@ from amaranth.utils import exact_log2
 from hdl.dma import axi
 from hdl.dma.bursts import Burst, read_port
 from hdl.lib.block import Block
-from hdl.lib.loops import Job, Loops
+from hdl.lib.loops import Job, Loops, buffered
 from hdl.lib.memory import Fifo
 from hdl.lib.pipeline import pick, reg, wire
 from hdl.preset import Preset
@@ -186,14 +186,15 @@ class Writer(Block):
             ends.entry.eq(address.burst.last),
         ]
 
-        burst = Job(m, lengths.o)
+        # The queue's block RAM may lie far from the bus, so `wready` must not reach it.
+        burst, data = Job(m, lengths.o), buffered(m, "data", beats.o)
         loops = Loops(m, {"beat": burst.fields}, running=burst.running, step=sent)
         m.d.comb += [
-            bus.wvalid.eq(burst.running & beats.o.valid),
-            bus.wdata.eq(beats.o.payload),
+            bus.wvalid.eq(burst.running & data.valid),
+            bus.wdata.eq(data.payload),
             bus.wstrb.eq(-1),
             bus.wlast.eq(loops.last),
-            beats.o.ready.eq(burst.running & bus.wready),
+            data.ready.eq(burst.running & bus.wready),
             burst.finish.eq(sent & loops.last),
             bus.bready.eq(1),
             address.response.eq(reg(m, "answered", bus.bvalid, reset=True)),

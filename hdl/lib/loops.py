@@ -1,9 +1,9 @@
-"""Nested counted loops, the control structure of every engine."""
+"""The control structures of the engines: nested counted loops, jobs, and forked and buffered streams."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from amaranth import C, Module, Signal, Value
+from amaranth import C, Module, Mux, Signal, Value
 from amaranth.lib import stream
 
 from hdl.lib.pipeline import wire
@@ -81,3 +81,23 @@ def fork(m: Module, source: stream.Interface, *sinks: stream.Interface) -> None:
     for bit, sink in zip(served, sinks, strict=True):
         m.d.comb += sink.valid.eq(source.valid & ~bit)
         m.d.sync += bit.eq(~source.ready & (bit | (sink.valid & sink.ready)))
+
+
+def buffered(m: Module, name: str, source: stream.Interface) -> stream.Interface:
+    """`source` a cycle later and at its full rate, with registers in both directions."""
+    o = stream.Signature(source.payload.shape()).create(path=(name,))
+    spare, full = (
+        Signal.like(source.payload, name=f"{name}_spare", reset_less=True),
+        Signal(name=f"{name}_full"),
+    )
+    offered = Signal.like(spare, name=f"{name}_offered")
+    m.d.comb += [source.ready.eq(~full), o.payload.eq(offered)]
+    with m.If(~full):
+        m.d.sync += [spare.eq(source.payload), full.eq(source.valid)]
+    with m.If(~o.valid | o.ready):
+        m.d.sync += [
+            offered.eq(Mux(full, spare, source.payload)),
+            o.valid.eq(full | source.valid),
+            full.eq(0),
+        ]
+    return o

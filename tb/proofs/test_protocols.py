@@ -8,7 +8,7 @@ from amaranth.lib import stream, wiring
 from hdl.dma.axi import PAGE_BYTES
 from hdl.dma.bursts import Bursts, Run
 from hdl.dma.master import OUTSTANDING, AddressChannel, Reader, Writer
-from hdl.lib.loops import Job, fork
+from hdl.lib.loops import Job, buffered, fork
 from hdl.lib.memory import Fifo
 from hdl.lib.pipeline import reg
 from hdl.macro.nladc import Nladc
@@ -45,6 +45,20 @@ def test_a_fifo_neither_drops_nor_repeats(tmp_path):
         )
 
     prove(Claim(describe, push=1, ready=1), tmp_path)
+
+
+def test_a_buffered_stream_neither_drops_nor_repeats(tmp_path):
+    def describe(m, free):
+        source = stream.Signature(3).create()
+        o = buffered(m, "o", source)
+        sent = counter(m, "sent", source.valid & source.ready, 3)
+        taken = counter(m, "taken", o.valid & o.ready, 3)
+        m.d.comb += [source.valid.eq(free.offer), source.payload.eq(sent), o.ready.eq(free.ready)]
+        inside = (sent - taken)[:3]
+        holds = [o.valid == inside.any(), source.ready == (inside < 2), ~o.valid | (o.payload == taken)]
+        return [], holds, inside == 2
+
+    prove(Claim(describe, offer=1, ready=1), tmp_path)
 
 
 def test_a_fork_gives_each_job_every_item_once(tmp_path):
