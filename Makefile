@@ -23,7 +23,7 @@ lint: .venv/installed-for-tests
 	$(BIN)/mypy
 
 sim: .venv/installed-for-tests
-	SEED=$(SEED) WAVES=$(WAVES) $(BIN)/pytest -q -n auto --dist worksteal -m sim $(if $(T),-k "$(T)")
+	$(BIN)/pytest -q -n auto --dist worksteal -m sim $(if $(T),-k "$(T)")
 
 soak: .venv/installed-for-tests
 	$(BIN)/python -m tb.soak $(if $(SEED),--seed $(SEED)) $(SOAK)

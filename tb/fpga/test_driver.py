@@ -9,7 +9,8 @@ from fpga.compiler import compile_model
 from fpga.driver import CoreError, Driver
 from fpga.links.verilator import VerilatorLink
 from golden.errors import InputError
-from hdl.descriptors import DESCRIPTOR_BYTES, Queue, encode
+from hdl.descriptors import DESCRIPTOR_BYTES, Queue, encode, pack
+from hdl.registers import COUNTERS, OFFSETS, Command
 from tb.frames import assert_golden
 from tb.networks import SMALL, random_network
 
@@ -84,3 +85,33 @@ def test_a_program_for_another_core_is_refused(link):
 def test_an_input_of_another_shape_is_refused(link):
     with pytest.raises(InputError, match="the model's input is"):
         Driver(link, PROGRAM).run(X[..., None])
+
+
+@pytest.mark.parametrize(
+    ("awaited", "blamed"),
+    [
+        ({Queue.WEIGHTS, Queue.LOAD, Queue.STORE}, "weight_stalls"),
+        ({Queue.WEIGHTS, Queue.STORE}, "weight_stalls"),
+        ({Queue.LOAD, Queue.STORE}, "load_stalls"),
+        ({Queue.STORE}, "store_stalls"),
+    ],
+)
+def test_a_stall_counts_for_the_first_queue_that_it_waits_for(link, awaited, blamed):
+    driver = Driver(link, PROGRAM, timeout=5000)
+    never = {"header": {"after": [60_000 * (queue in awaited) for queue in Queue]}}
+    link.write(PROGRAM.starts[Queue.COMPUTE], altered(Queue.COMPUTE, lambda _: never))
+    with pytest.raises(CoreError):
+        driver.run(X)
+    stalls = {name: link.read_register(OFFSETS[name]) for name in COUNTERS if name.endswith("_stalls")}
+    assert stalls.pop(blamed) > 4500
+    assert not any(stalls.values())
+
+
+def test_a_start_while_busy_leaves_the_trace_alone(link):
+    driver = Driver(link, PROGRAM)
+    driver.run(X)
+    undisturbed = [record["steps"] for record in driver.trace()]
+    for cycles in (driver.trace()[0]["cycles"] + 20, 1_000_000):
+        link.write_register(OFFSETS["command"], pack(Command, {"start": 1}))
+        link.wait(cycles)
+    assert [record["steps"] for record in driver.trace()] == undisturbed

@@ -10,9 +10,9 @@ import shutil
 import sys
 from collections import defaultdict
 
-import hdl.verilog
 from fpga.toolchain import cache_folder
 from hdl.lib.block import PREFIX
+from tb.strength.mutants import wrap_generate
 from tb.strength.suites import EVERY_TEST, ROOT, run_pytest
 
 FOLDER = "RAMPNPU_COVERAGE"
@@ -41,9 +41,9 @@ def counted(generate):
     return instrumented
 
 
-def pytest_configure():
+def pytest_load_initial_conftests():
     os.environ["VERILATOR_TEST_FLAGS"] = "--coverage-line"
-    hdl.verilog.generate = counted(hdl.verilog.generate)
+    wrap_generate(counted)
 
 
 def measure(tests, folder, *options):

@@ -106,7 +106,14 @@ def with_mutants(generate, sites):
     return mutated
 
 
-def pytest_configure():
-    """Runs before any test imports `generate`."""
+def wrap_generate(wrapper):
+    """Pass every later import of `generate` through `wrapper`."""
+    early = sys.modules.keys() & {"tb.bench", "fpga.links.verilator"}
+    assert not early, f"{early} would go on building the plain Verilog"
+    hdl.verilog.generate = wrapper(hdl.verilog.generate)
+
+
+def pytest_load_initial_conftests():
     sites = [Site(*each) for each in json.loads(os.environ[SITES])]
-    hdl.verilog.generate = with_mutants(hdl.verilog.generate, sites)
+    os.environ["VERILATOR_TEST_FLAGS"] = "-Wno-lint"  # A mutant may compare with a constant result.
+    wrap_generate(lambda generate: with_mutants(generate, sites))

@@ -27,9 +27,9 @@ def suite_of(file):
     return next(suite for start, suite in SUITES.items() if file.startswith(start))
 
 
-def run_pytest(plugin, cache, tests, *options, settings, timeout=None):
+def run_pytest(plugin, cache, tests, *options, settings):
     """The finished process. `cache` names a cache of its own, since the Verilog is not the users'."""
     environment = os.environ | settings | {"RAMPNPU_CACHE": str(cache_folder() / "strength" / cache)}
     environment["PATH"] = VERILATOR.search_path()
     command = [sys.executable, "-m", "pytest", "-q", "-p", plugin, "-p", "no:cacheprovider", *options, *tests]
-    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=timeout)
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
