@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tb.manual import ROOT, examples
 
 
 def pip(*words):
@@ -44,7 +43,7 @@ def test_a_wheel_and_a_git_url_give_a_package_that_runs_the_manual(tmp_path):
     python("-m", "golden.starter", "-o", "build/demo/starter")
     network = "build/demo/starter/starter.cfg", "--calib", "build/demo/starter/calib"
     python("-m", "golden", "quantize", *network, "-o", "build/demo/starter.model")
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/accelerator.md").read_text(encoding="utf-8"), re.S)
-    results = [json.loads(python(*shlex.split(line)[1:], "--json")) for line in "".join(blocks).splitlines()]
+    commands = (shlex.split(example.text)[1:] for example in examples("docs/accelerator.md"))
+    results = [json.loads(python(*words, "--json")) for words in commands]
     assert results[0]["mismatches"] == 0 < len(results[0]["detections"])
     assert (work / "build/verilog/rampnpu_core.v").exists()

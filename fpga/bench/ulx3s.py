@@ -51,7 +51,7 @@ def bitstream_row(preset: Preset) -> dict[str, str]:
     return {
         "figure": "nextpnr, speed grade 6",
         "measured": f"{result.fmax_mhz:.1f} MHz; {used}; {result.failure or 'packed'}",
-        "target": f"{preset.clock_mhz} MHz or more",
+        "target": "80 MHz or more, aiming for 100",
     }
 
 
