@@ -12,6 +12,7 @@ TARGETS = {
     "kv260": ("1,248 dsp, 100,000 lut, 144 bram, 64 uram", "DPU B4096: about 642 dsp at twice the clock"),
     "ulx3s": ("156 dsp, 83,640 lut, 208 bram", ""),
     "lanes144": ("240 dsp, 54,000 lut, 135 bram", ""),
+    "zynq-7020": ("220 dsp, 53,200 lut, 140 bram", ""),
     "imc": ("240 dsp, 63,400 lut, 135 bram", ""),
 }
 
