@@ -37,9 +37,11 @@ def read_toml(path: Path) -> dict[str, Any]:
     text = read_text(path, limit=MAX_TOML_BYTES)
     with within(path):
         try:
-            return _in_lower_case(tomllib.loads(text))
+            table = _in_lower_case(tomllib.loads(text))
         except (ValueError, RecursionError) as error:
             raise InputError(f"not TOML ({error})") from None
+        require(table, "holds no settings")
+    return table
 
 
 @contextmanager

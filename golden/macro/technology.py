@@ -53,7 +53,6 @@ def _entries(path: Path) -> dict[str, tuple[Any, str]]:
     table = read_toml(path)
     entries: dict[str, tuple[Any, str]] = {}
     with within(path):
-        require(table, "names no constant")
         for name, entry in table.items():
             require(name in CONSTANTS, f"unknown constant {name}; they are {', '.join(CONSTANTS)}")
             parts = entry if isinstance(entry, dict) else {"value": entry}

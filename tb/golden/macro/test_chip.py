@@ -118,7 +118,7 @@ def test_a_technology_file_replaces_what_it_names(tmp_path):
         ("noise = 1", "unknown constant noise"),
         ("noise_mv = { unit = 1 }", "takes a value"),
         ("noise_mv 1", "line 1"),
-        ("", "names no constant"),
+        ("", "holds no settings"),
     ],
 )
 def test_bad_technology_files(tmp_path, text, message):

@@ -27,6 +27,7 @@ def test_a_file_changes_a_preset(tmp_path):
         ("offset = 4", "needs rounding"),
         ('base = "mine"', "base must be one of"),
         ("rounding: floor", "not TOML"),
+        ("# nothing", "holds no settings"),
     ],
 )
 def test_bad_settings_are_named(tmp_path, text, message):
