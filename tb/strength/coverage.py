@@ -42,7 +42,8 @@ def counted(generate):
 
 
 def pytest_load_initial_conftests():
-    os.environ["VERILATOR_TEST_FLAGS"] = "--coverage-line"
+    # Counting keeps Verilator from splitting a struct whose fields feed each other.
+    os.environ["VERILATOR_TEST_FLAGS"] = "--coverage-line -Wno-UNOPTFLAT"
     wrap_generate(counted)
 
 
