@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 from collections import defaultdict
+from functools import cache
 
 from fpga.toolchain import cache_folder
 from hdl.lib.block import PREFIX
@@ -16,13 +17,16 @@ from tb.strength.mutants import wrap_generate
 from tb.strength.suites import EVERY_TEST, ROOT, run_pytest
 
 FOLDER = "RAMPNPU_COVERAGE"
+_SOURCES = cache_folder() / "strength/coverage/sources"
 _UNIQUE = "std::to_string(std::chrono::steady_clock::now().time_since_epoch().count())"
 _PATH = f'std::string(std::getenv(\\"{FOLDER}\\")) + \\"/\\" + {_UNIQUE} + \\".dat\\"'
 _SAVE = f"""  // verilator coverage_off
   final $c("Verilated::threadContextp()->coveragep()->write({_PATH});");
 endmodule
 """
-_POINT = re.compile(r"^C '\x01f\x02([\w-]+\.block)\x01l\x02(\d+)(.*?)\x01h\x02.*' (\d+)$", re.M)
+_POINT = re.compile(r"^C '\x01f\x02(\S+\.block)\x01l\x02(\d+)\x01n\x02(\d+).*\x01o\x02(\w+).*' (\d+)$", re.M)
+_NO_CIRCUIT = "if (at_time_zero) begin end"
+"""Yosys begins each combinational block with this, to wake simulators."""
 
 
 def counted(generate):
@@ -47,29 +51,36 @@ def pytest_load_initial_conftests():
     wrap_generate(counted)
 
 
+@cache
+def _lines(label):
+    return (_SOURCES / label).read_text().splitlines()
+
+
+def _text(label, line):
+    return _lines(label)[line - 1].strip()
+
+
 def measure(tests, folder, *options):
-    """Whether `tests` reach each block and branch, by file label, line and kind."""
+    """Whether `tests` reach each block and branch, by file label, line, column and kind."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     done = run_pytest("tb.strength.coverage", "coverage", tests, *options, settings={FOLDER: str(folder)})
     assert not done.returncode, done.stdout + done.stderr
     reached = defaultdict(bool)
     for path in folder.glob("*.dat"):
-        for label, line, kind, count in _POINT.findall(path.read_text()):
-            reached[label, int(line), kind] |= count != "0"
+        for label, line, column, kind, count in _POINT.findall(path.read_text()):
+            reached[label, int(line), int(column), kind] |= count != "0"
         path.unlink()
-    return reached
+    return {point: hit for point, hit in reached.items() if _text(*point[:2]) != _NO_CIRCUIT}
 
 
 def main():
     reached = measure(EVERY_TEST, folder := ROOT / "build/coverage", "-n", "auto", "--dist", "worksteal")
-    sources, missed = cache_folder() / "strength/coverage/sources", []
-    for label, line, kind in sorted(point for point, hit in reached.items() if not hit):
-        branch, text = (
-            re.search("\x01o\x02(\\w+)", kind)[1],
-            (sources / label).read_text().splitlines()[line - 1],
-        )
-        missed.append(f"{sources / label}:{line}: {branch}: {text.strip()[:100]}\n")
+    missed = [
+        f"{_SOURCES / label}:{line}: {kind}: {_text(label, line)[:100]}\n"
+        for (label, line, _, kind), hit in sorted(reached.items())
+        if not hit
+    ]
     (folder / "missed.txt").write_text("".join(missed))
     hits, modules = len(reached) - len(missed), len({label for label, *_ in reached})
     print(
