@@ -41,7 +41,7 @@ SHORTER = {
     "make coverage": "--dry-run",
     "make bench": "--dry-run",
     "make bitstream": "--dry-run",
-    "make sim": "T=test_memory",
+    "make sim": "T=fifo PYTEST_ADDOPTS=tb/hdl/lib PYTEST_XDIST_AUTO_NUM_WORKERS=0",
     "make test": "--dry-run",
 }
 """Flags that are added to commands that take minutes. A dry run shows only that the target exists."""
