@@ -53,7 +53,9 @@ class _Store:
             needed <= shutil.disk_usage(folder).free,
             f"the search needs {needed / 1e9:.1f} GB in {folder}; set TMPDIR, or use --limit",
         )
-        file.truncate(needed)
+        # A full disk is an error here, but would kill the process that wrote to a hole through a map.
+        file.writelines([bytes(self._stride)] * 2 * images)
+        file.flush()
 
     def _span(self, index: int, image: int, copy: int) -> slice:
         start, size = self._spans[index]

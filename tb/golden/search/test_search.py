@@ -4,6 +4,7 @@ import sys
 import tempfile
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import optuna
 import pytest
@@ -58,6 +59,12 @@ def test_a_search_needs_no_call_that_windows_lacks(job, starter_samples, tmp_pat
     for name in ("pread", "pwrite", "fork", "symlink"):
         monkeypatch.delattr(f"os.{name}")
     assert search(job, starter_samples[:1], SCORING, str(tmp_path / "history"), 3).trials == 3
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_met_before_the_search(job, starter_samples):
+    with Path("/dev/full").open("r+b", buffering=0) as file, pytest.raises(OSError, match="No space"):
+        Scorer(job, starter_samples[:1], SCORING, file)
 
 
 def test_only_the_layers_after_a_change_are_computed(job, starter_samples):
