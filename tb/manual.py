@@ -1,10 +1,10 @@
 """The examples in the README and in docs/."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).parents[1]
+from tb import ROOT
+
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 _COMMAND = re.compile(r"(python|make|pip|cd|vivado) ")
 _MARK = re.compile(r"# .*needs (a board|Vivado)")

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tb.manual import ROOT, examples
+from tb import ROOT
+from tb.manual import examples
 
 
 def pip(*words):

@@ -3,11 +3,11 @@
 import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
+from tb import ROOT
+
 FORBIDDEN = {"golden": {"amaranth", "hdl", "fpga", "tb"}, "hdl": {"fpga", "tb"}, "fpga": {"tb"}}
 
 

@@ -22,10 +22,11 @@ from golden.model import Model
 from golden.quantization import choose_images, observe, quantize
 from golden.starter import write_starter
 from golden.study.resnet20 import resnet20
+from tb import ROOT
 from tb.fpga.boards import TINY_FILE
 from tb.golden.networks import noise, write_mixed
 from tb.golden.onnx.modules import export, from_darknet, randomized, resnet18
-from tb.manual import PAGES, ROOT, examples
+from tb.manual import PAGES, examples
 
 INSTALLED = "docs/accelerator.md"
 """test_install.py runs this page from a wheel."""

@@ -23,7 +23,7 @@ MAX_IMAGES = 64
 
 _EMPHASES = (-1.5, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5)
 _GAINS = (0.94, 0.96, 0.98, 1.0, 1.02, 1.04, 1.06)
-_MAX_BALANCED_BITS = 5  # finer codes gain less from balancing than the weights lose
+_MAX_BALANCED_BITS = 5  # finer codes are assumed to gain less than the 8-bit weights lose
 _PINNED = 1e4  # a point this much heavier than all others together keeps a level to itself
 
 

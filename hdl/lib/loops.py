@@ -86,10 +86,8 @@ def fork(m: Module, source: stream.Interface, *sinks: stream.Interface) -> None:
 def buffered(m: Module, name: str, source: stream.Interface) -> stream.Interface:
     """`source` a cycle later and at its full rate, with registers in both directions."""
     o = stream.Signature(source.payload.shape()).create(path=(name,))
-    spare, full = (
-        Signal.like(source.payload, name=f"{name}_spare", reset_less=True),
-        Signal(name=f"{name}_full"),
-    )
+    spare = Signal.like(source.payload, name=f"{name}_spare", reset_less=True)
+    full = Signal(name=f"{name}_full")
     offered = Signal.like(spare, name=f"{name}_offered")
     m.d.comb += [source.ready.eq(~full), o.payload.eq(offered)]
     with m.If(~full):

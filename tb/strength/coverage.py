@@ -13,8 +13,9 @@ from functools import cache
 
 from fpga.toolchain import cache_folder
 from hdl.lib.block import PREFIX
+from tb import ROOT
 from tb.strength.mutants import wrap_generate
-from tb.strength.suites import EVERY_TEST, ROOT, run_pytest
+from tb.strength.suites import EVERY_TEST, run_pytest
 
 FOLDER = "RAMPNPU_COVERAGE"
 _SOURCES = cache_folder() / "strength/coverage/sources"

@@ -18,8 +18,8 @@ from amaranth import Instance, Mux, Signal, Value
 
 import hdl.verilog
 from hdl.lib.block import Block
+from tb import ROOT
 
-ROOT = Path(__file__).parents[2]
 SITES, MUTANT = "RAMPNPU_SITES", "RAMPNPU_MUTANT"
 _SOURCES = tuple(str(ROOT / folder) for folder in ("hdl", "fpga/gateware"))
 _SWAPS = {

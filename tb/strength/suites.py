@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from fpga.toolchain import VERILATOR, cache_folder
-from tb.strength.mutants import ROOT
+from tb import ROOT
 
 _CORE = [
     "tb/fpga/compiler/test_random.py",
